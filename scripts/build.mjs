@@ -1,0 +1,42 @@
+// Bundles the command and the library into dist/. With --quick it leaves out the type declarations and the web page.
+import { execFileSync } from 'node:child_process';
+import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
+import { build } from 'esbuild';
+
+const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+/** Nearly every command loads these, and they start several times faster as part of the bundle. */
+const inlined = ['commander', 'env-paths', 'fastest-levenshtein', 'tinyqueue', 'yaml', 'zod'];
+
+const entryPoints = Object.fromEntries(
+  Object.entries({
+    weir: 'src/cli/main.ts',
+    index: 'src/index.ts',
+    testing: 'src/testing.ts',
+    workflow: 'src/cluster/workflow.ts',
+  }).filter(([, file]) => existsSync(file)),
+);
+
+rmSync('dist', { recursive: true, force: true });
+await build({
+  entryPoints,
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !inlined.includes(name)),
+  // Inlined CommonJS packages call require for Node's own modules.
+  banner: {
+    js: "import { createRequire as __require_ } from 'node:module'; const require = __require_(import.meta.url);",
+  },
+  logLevel: 'warning',
+});
+if (entryPoints.weir) chmodSync('dist/weir.js', 0o755);
+
+if (!process.argv.includes('--quick')) {
+  const run = (script, ...args) => execFileSync(process.execPath, [script, ...args], { stdio: 'inherit' });
+  run('node_modules/typescript/bin/tsc');
+  if (existsSync('ui')) run('node_modules/vite/bin/vite.js', 'build', 'ui', '--logLevel', 'warn');
+}

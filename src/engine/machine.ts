@@ -1,0 +1,78 @@
+/**
+ * The contract between the state machines, which decide, and the hosts, which act. Everything here is small plain JSON
+ * that names text and never holds it: a host may keep it where prompts and outputs must not go.
+ */
+
+/** One agent's piece of work. */
+export interface Job<Input = unknown> {
+  /** Unique in the run, and the same on replay. The job's record is stored under it, so it is also the reference. */
+  key: string;
+  /** The task that it is shown under. */
+  task: string;
+  /** Picks the function that does it. */
+  kind: string;
+  input: Input;
+  /** Higher goes first where jobs compete for a model. */
+  priority?: number;
+  /** Inside a sub-flow, the job that opened it. */
+  scope?: string;
+}
+
+export interface Outcome<Facts = unknown> {
+  status: 'completed' | 'failed' | 'skipped' | 'cancelled';
+  /** What the machine needs to know: conditions met, tasks planned. */
+  facts?: Facts;
+  /** The record that holds the result, when it is not the job's own. */
+  ref?: string;
+  /** The job's result is that of this machine, which now has to run. */
+  opens?: Plan;
+}
+
+export type Signal =
+  | { type: 'start' }
+  | { type: 'settled'; job: string; outcome: Outcome }
+  /** A failed run is resumed: what failed gets a new attempt. */
+  | { type: 'retry' };
+
+export type TaskStatus = 'pending' | 'running' | 'waiting' | 'completed' | 'failed' | 'skipped' | 'cancelled';
+
+export interface TaskShape {
+  id: string;
+  dependsOn: string[];
+  /** The planner, `for_each` task, sub-flow task or stage that it belongs to. */
+  parent?: string;
+}
+
+/** What a machine tells observers. Reasons are the machine's own words; a job's error is in the record at `ref`. */
+export type Note =
+  | { type: 'tasks_added'; tasks: TaskShape[] }
+  | { type: 'task_state'; task: string; status: TaskStatus; reason?: string; ref?: string }
+  | { type: 'loop_fired'; from: string; to: string; iteration: number }
+  | { type: 'handoff'; from: string; to: string };
+
+export interface Ending {
+  status: 'completed' | 'failed';
+  /** The record that holds the run's output. */
+  ref?: string;
+  reason?: string;
+}
+
+export type Command =
+  | { type: 'run'; job: Job }
+  /** The host still settles the job, once any side effect that it started has ended. */
+  | { type: 'cancel'; job: string }
+  | { type: 'note'; note: Note }
+  /** No job is open. Only `retry` may follow. */
+  | { type: 'finish'; ending: Ending };
+
+/** No clock, I/O or randomness: the same signals always give the same commands. */
+export type Machine = (signal: Signal) => Command[];
+
+/** What a machine is built from: a flow's shape, without its text. */
+export interface Plan<Shape = unknown> {
+  machine: string;
+  shape: Shape;
+}
+
+/** Machines by name. Each takes the shape that its own plans carry. */
+export type Machines = Record<string, (shape: never) => Machine>;
