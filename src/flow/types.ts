@@ -97,11 +97,17 @@ export interface Task extends AgentSettings {
   flow?: { file: string; definition: FlowDefinition; with: Record<string, Template> };
   /** The level that the output is lowered to. The loader allows it only with a schema of booleans and enums. */
   declassify?: Confidentiality;
+  /** Workspace files whose text the engine puts in the prompt, so that the agent need not ask for them. */
+  files?: string[];
+  /** The engine puts the workspace's file list in the prompt. A planner's tasks may then name `files`. */
+  file_tree?: boolean;
 }
 
 export interface DagFlow extends FlowBase {
   kind: 'dag';
   tasks: Task[];
+  /** The engine ends the output with how many of the workspace's files the run really read. */
+  coverage?: boolean;
 }
 
 export interface HandoffNode extends AgentSettings {
