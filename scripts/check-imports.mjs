@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 
 const order =
-  'base trust config flow builder engine journal models tools agent runtime pipeline improve cluster server cli'.split(
+  'base trust config flow builder engine journal models tools agent runtime pipeline improve kinds cluster server cli'.split(
     ' ',
   );
 const rank = (file) => (file.includes(sep) ? order.indexOf(file.split(sep)[0]) : order.length);

@@ -16,14 +16,18 @@ export interface Job<Input = unknown> {
   priority?: number;
   /** Inside a sub-flow, the job that opened it. */
   scope?: string;
+  /** The failed job that this one tries again, with the same inputs. */
+  retries?: string;
 }
 
 export interface Outcome<Facts = unknown> {
   status: 'completed' | 'failed' | 'skipped' | 'cancelled';
   /** What the machine needs to know: conditions met, tasks planned. */
   facts?: Facts;
-  /** The record that holds the result, when it is not the job's own. */
+  /** The record that holds the result. Machines refer to results by this, never by a key that they made. */
   ref?: string;
+  /** Why a sub-flow failed, in its machine's words. */
+  reason?: string;
   /** The job's result is that of this machine, which now has to run. */
   opens?: Plan;
 }
@@ -46,6 +50,8 @@ export interface TaskShape {
 /** What a machine tells observers. Reasons are the machine's own words; a job's error is in the record at `ref`. */
 export type Note =
   | { type: 'tasks_added'; tasks: TaskShape[] }
+  /** Their planner runs again, so they are no longer part of the run. */
+  | { type: 'tasks_removed'; tasks: string[] }
   | { type: 'task_state'; task: string; status: TaskStatus; reason?: string; ref?: string }
   | { type: 'loop_fired'; from: string; to: string; iteration: number }
   | { type: 'handoff'; from: string; to: string };

@@ -1,0 +1,119 @@
+import type { DagTask, TaskInput, TaskResultRef } from './dag-shape.ts';
+
+export interface DagNode {
+  id: string;
+  task: DagTask;
+  written: string;
+  from?: TaskInput['from'];
+  needs: DagNode[];
+  dependants: Set<DagNode>;
+  parent?: DagNode;
+  children: DagNode[];
+  /** `expanded`: its own job is done, and it ends when its `for_each` items do. */
+  state: 'pending' | 'running' | 'expanded' | TaskResultRef['status'];
+  /** It and all the tasks that it added have ended, so its dependants may go. */
+  closed: boolean;
+  waitingFor: number;
+  openChildren: number;
+  /** Tasks on the longest path from here to the end. */
+  height: number;
+  /** Transitions on the longest path from the start to here. */
+  hops: number;
+  ref?: string;
+  /** The record that holds its `for_each` list. */
+  listRef?: string;
+  job?: string;
+  retries?: string;
+  feedback?: TaskInput['feedback'];
+}
+
+export function createNode(task: DagTask, parent?: DagNode, from?: TaskInput['from']): DagNode {
+  return {
+    id: task.id,
+    task,
+    written: parent?.written ?? task.id,
+    from,
+    needs: [],
+    dependants: new Set(),
+    parent,
+    children: [],
+    state: 'pending',
+    closed: false,
+    waitingFor: 0,
+    openChildren: 0,
+    height: 0,
+    hops: 0,
+  };
+}
+
+/** A task may read the plan that it came from, but it cannot wait for the planner to close: that waits for it. */
+export function waitsFor(node: DagNode, need: DagNode): boolean {
+  return need !== node.parent;
+}
+
+export function link(node: DagNode, needs: DagNode[]): void {
+  node.needs = needs;
+  for (const need of needs) if (waitsFor(node, need)) need.dependants.add(node);
+  countWaits(node);
+}
+
+export function countWaits(node: DagNode): void {
+  node.waitingFor = node.needs.filter((need) => waitsFor(node, need) && !need.closed).length;
+}
+
+/** Sets the height of new nodes, which form a DAG, above the `base` that follows them all. */
+export function measureHeights(nodes: DagNode[], base: number): void {
+  const unmeasured = new Map(nodes.map((node) => [node, node.dependants.size]));
+  const ready = nodes.filter((node) => node.dependants.size === 0);
+  for (const node of ready) {
+    node.height = Math.max(node.height, base) + (node.task.expands ? 2 : 1);
+    for (const need of node.needs) {
+      const left = unmeasured.get(need);
+      if (left === undefined) continue;
+      need.height = Math.max(need.height, node.height);
+      unmeasured.set(need, left - 1);
+      if (left === 1) ready.push(need);
+    }
+  }
+}
+
+/** A node and every task that it added, at any depth. */
+export function family(node: DagNode): DagNode[] {
+  const members = [node];
+  for (const member of members) for (const child of member.children) members.push(child);
+  return members;
+}
+
+/** The nodes whose results a node receives. A planner stands for its tasks too; a `for_each` task gathers its own. */
+export function sources(node: DagNode): DagNode[] {
+  const found = new Set<DagNode>();
+  for (const need of node.needs) {
+    found.add(need);
+    if (!need.listRef && waitsFor(node, need)) for (const member of family(need)) found.add(member);
+  }
+  return [...found];
+}
+
+/**
+ * What goes stale when `roots` run again: `redo` starts afresh, and `reopen` keeps its own result but waits once more
+ * for a task that it added.
+ */
+export function staleAfter(roots: DagNode[]): { redo: Set<DagNode>; reopen: Set<DagNode> } {
+  const redo = new Set(roots);
+  const reopen = new Set<DagNode>();
+  for (const node of redo) {
+    for (const dependant of node.dependants) redo.add(dependant);
+    for (let above = node.parent; above && !reopen.has(above); above = above.parent) {
+      reopen.add(above);
+      for (const dependant of above.dependants) redo.add(dependant);
+    }
+  }
+  for (const node of redo) reopen.delete(node);
+  return { redo, reopen };
+}
+
+export function resultRef({ id, state, ref }: DagNode): TaskResultRef {
+  return { task: id, status: state as TaskResultRef['status'], ref };
+}
+
+export const hasFailed = (node: DagNode): boolean => node.state === 'failed' || node.state === 'skipped';

@@ -1,0 +1,158 @@
+import type { JobRecord, RunEvent, RunStatus } from './events.ts';
+import type { Cells, Inbox, OwnedRun, Step } from './types.ts';
+
+/** A change to shared state. Without a value, the cell was deleted. */
+export interface CellChange {
+  space: string;
+  cell: string;
+  value?: unknown;
+}
+
+export interface Group {
+  history: RunEvent[];
+  checkpoint: (Step | CellChange)[];
+  sync?: boolean;
+  ending?: { status: RunStatus; dropTranscripts?: boolean };
+}
+
+/** Where one run's groups go. */
+export interface GroupStore {
+  /** All of the group, or none of it. */
+  commit(group: Group): void;
+  inbox(): Promise<Inbox>;
+  unlock(): void;
+}
+
+const DONE = Promise.resolve();
+
+/** A run with a single writer: it is read from memory, and written once a turn of the event loop. */
+export class BufferedRun implements OwnedRun {
+  onCommit?: (events: RunEvent[]) => void;
+  private readonly history: RunEvent[] = [];
+  private readonly records = new Map<string, JobRecord>();
+  private readonly openSteps = new Map<string, Step[]>();
+  private readonly spaces = new Map<string, Map<string, unknown>>();
+  private readonly watchers = new Map<string, (() => void)[]>();
+  private group?: Group;
+  private lastCommit = DONE;
+  private broken?: { error: unknown };
+  private released = false;
+
+  constructor(
+    private readonly store: GroupStore,
+    stored: Group = { history: [], checkpoint: [] },
+  ) {
+    for (const entry of stored.checkpoint) {
+      if ('space' in entry) this.setCell(entry);
+      else this.keepStep(entry);
+    }
+    for (const event of stored.history) this.keepEvent(event);
+  }
+
+  append(event: RunEvent): void {
+    this.keepEvent(event);
+    this.openGroup().history.push(event);
+  }
+
+  appendStep(step: Step): void {
+    this.keepStep(step);
+    this.openGroup().checkpoint.push(step);
+  }
+
+  committed(options?: { sync?: boolean }): Promise<void> {
+    if (options?.sync) this.openGroup().sync = true;
+    return this.lastCommit;
+  }
+
+  async record(ref: string): Promise<JobRecord | undefined> {
+    return this.records.get(ref);
+  }
+
+  async steps(job: string): Promise<Step[]> {
+    return this.openSteps.get(job) ?? [];
+  }
+
+  async events(): Promise<RunEvent[]> {
+    return this.history;
+  }
+
+  async exclusive<Value, Result>(space: string, work: (cells: Cells<Value>) => Result): Promise<Result> {
+    const change = (cell: string, value?: Value): void => {
+      this.setCell({ space, cell, value });
+      this.openGroup().checkpoint.push({ space, cell, value });
+      for (const wake of this.watchers.get(space) ?? []) wake();
+      this.watchers.delete(space);
+    };
+    return work({
+      get: (cell) => this.spaces.get(space)?.get(cell) as Value | undefined,
+      set: change,
+      delete: (cell) => change(cell),
+      entries: () => [...(this.spaces.get(space) ?? [])] as [string, Value][],
+    });
+  }
+
+  changed(space: string): Promise<void> {
+    return new Promise((resolve) => pushTo(this.watchers, space, resolve));
+  }
+
+  inbox(): Promise<Inbox> {
+    return this.store.inbox();
+  }
+
+  async release(ending?: Group['ending']): Promise<void> {
+    try {
+      if (ending) this.openGroup().ending = ending;
+      await this.lastCommit;
+    } finally {
+      this.released = true;
+      this.store.unlock();
+    }
+  }
+
+  private openGroup(): Group {
+    if (this.group) return this.group;
+    const group: Group = { history: [], checkpoint: [] };
+    this.group = group;
+    this.lastCommit = new Promise((resolve, reject) => {
+      setImmediate(() => {
+        this.group = undefined;
+        try {
+          if (this.broken) throw this.broken.error;
+          if (!this.released) this.store.commit(group);
+        } catch (error) {
+          this.broken = { error };
+          return reject(error);
+        }
+        resolve();
+        if (!this.released) this.onCommit?.(group.history);
+      });
+    });
+    // Whoever acts next waits for a commit, and hears of the failure then.
+    this.lastCommit.catch(() => {});
+    return group;
+  }
+
+  private keepEvent(event: RunEvent): void {
+    this.history.push(event);
+    if (event.type !== 'job_ended') return;
+    this.records.set(event.job, event.record);
+    this.openSteps.delete(event.job);
+  }
+
+  private keepStep(step: Step): void {
+    pushTo(this.openSteps, step.job, step);
+  }
+
+  private setCell({ space, cell, value }: CellChange): void {
+    const cells = this.spaces.get(space) ?? new Map<string, unknown>();
+    this.spaces.set(space, cells);
+    if (value === undefined) cells.delete(cell);
+    else cells.set(cell, value);
+  }
+}
+
+function pushTo<T>(lists: Map<string, T[]>, key: string, item: T): void {
+  const list = lists.get(key);
+  if (list) list.push(item);
+  else lists.set(key, [item]);
+}

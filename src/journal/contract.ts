@@ -1,0 +1,17 @@
+/** What every journal says and decides alike. */
+import { WeirError } from '../base/errors.ts';
+import type { Step } from './types.ts';
+
+export const noSuchRun = (id: string): WeirError =>
+  new WeirError('input', `There is no run "${id}". "weir runs list" shows the stored runs.`);
+
+export const alreadyExists = (id: string): WeirError =>
+  new WeirError('conflict', `A run "${id}" exists already. Go on with "weir runs resume ${id}", or choose another id.`);
+
+export const alreadyOwned = (id: string): WeirError =>
+  new WeirError('conflict', `The run "${id}" is already running in another process. Wait for it, or cancel it.`);
+
+/** A job's key is its task's id, with `#` and a count after each level. */
+export function isStepOf(step: Step, task: string): boolean {
+  return step.job.replace(/#\d+/g, '') === task;
+}
