@@ -1,0 +1,150 @@
+import * as z from 'zod/mini';
+import { isRecord } from '../base/json.ts';
+import { notesOf } from './fields.ts';
+import { type Path, quote, type Report } from './problems.ts';
+import type { Source } from './source.ts';
+
+/** What is left of a value once its faulty parts are taken out. */
+export type Draft<T> = T extends readonly (infer Item)[]
+  ? (Draft<Item> | undefined)[]
+  : T extends object
+    ? { [Key in keyof T]?: Draft<T[Key]> }
+    : T;
+
+export interface Reading {
+  report: Report;
+  spelling?: Source['spelling'];
+  /** Fills in the placeholders of a text. Undefined: the value is not known yet, so it cannot be judged. */
+  fill?: (text: string, path: Path) => string | undefined;
+}
+
+type Schema = z.core.$ZodType;
+
+/** Keys that people bring from other tools, and that are too far from ours to be found by spelling. */
+const OTHER_NAMES = new Map(
+  Object.entries({
+    depends_on: ['needs', 'after', 'dependencies', 'deps', 'requires'],
+    mandate: ['prompt', 'instructions', 'task', 'description', 'goal'],
+    specialist: ['agent', 'persona', 'role'],
+    system_prompt: ['prompt', 'instructions', 'mandate'],
+    model_name: ['model'],
+    parameters: ['params', 'inputs'],
+    with: ['params', 'parameters', 'inputs'],
+    tasks: ['steps', 'jobs'],
+    id: ['name'],
+    when: ['if', 'condition'],
+    base_url: ['url', 'endpoint'],
+  }),
+);
+
+/**
+ * Checks `value` against `schema` one field at a time, reporting every mistake and keeping all that is sound, so that
+ * later checks can still run. A list keeps its positions. A key with no value counts as absent, and a single value
+ * where a list belongs is a list of one.
+ */
+export function conform<T extends Schema>(schema: T, value: unknown, path: Path, reading: Reading) {
+  return visit(schema, value, path, reading) as Draft<z.output<T>> | undefined;
+}
+
+function visit(schema: Schema, value: unknown, path: Path, reading: Reading): unknown {
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  switch (def.type) {
+    case 'optional':
+    case 'nonoptional':
+      return visit(def.innerType, value, path, reading);
+    case 'array':
+      return Array.from(Array.isArray(value) ? value : [value], (item, index) =>
+        visit(def.element, item, Array.isArray(value) ? [...path, index] : path, reading),
+      );
+    case 'object':
+    case 'record':
+      if (!isRecord(value)) return mismatch('a mapping of keys to values', value, path, reading.report, true);
+      return def.type === 'object'
+        ? visitObject(def.shape, value, path, reading)
+        : visitRecord(def.valueType, value, path, reading);
+    case 'union': {
+      const shape = isRecord(value) ? 'object' : Array.isArray(value) && 'array';
+      const option = def.options.find((candidate) => candidate._zod.def.type === shape);
+      return option ? visit(option, value, path, reading) : visitScalar(schema, value, path, reading);
+    }
+    case 'unknown':
+      return value;
+    default:
+      return visitScalar(schema, value, path, reading);
+  }
+}
+
+function visitObject(shape: z.core.$ZodShape, value: Record<string, unknown>, path: Path, reading: Reading) {
+  const { report } = reading;
+  const result: Record<string, unknown> = {};
+  for (const [key, item] of Object.entries(value)) {
+    const field = Object.hasOwn(shape, key) ? shape[key] : undefined;
+    if (field) {
+      const sound = item === null || item === undefined ? undefined : visit(field, item, [...path, key], reading);
+      if (sound !== undefined) result[key] = sound;
+    } else if (!key.startsWith('x-') && key !== '$schema') {
+      const known = Object.keys(shape);
+      const ours = known.find((candidate) => OTHER_NAMES.get(candidate)?.includes(key) && !(candidate in value));
+      report.error([...path, key], `Unknown key ${quote(key)}. ${report.suggest(ours ?? key, known)}`, 'key');
+    }
+  }
+  for (const key in shape) {
+    const field = shape[key] as Schema;
+    if (field._zod.def.type !== 'nonoptional' || (value[key] ?? null) !== null || report.mentions(path, key)) continue;
+    report.error(path, `"${key}" is missing. ${notesOf(field).description}`);
+  }
+  return result;
+}
+
+function visitRecord(schema: Schema, value: Record<string, unknown>, path: Path, reading: Reading) {
+  const result: Record<string, unknown> = {};
+  for (const [written, item] of Object.entries(value)) {
+    const here = [...path, written];
+    const key = reading.fill?.(written, here) ?? written;
+    if (key === '__proto__') reading.report.error(here, '"__proto__" cannot be used as a name.', 'key');
+    else result[key] = visit(schema, item ?? (schema._zod.def.type === 'object' ? {} : item), here, reading);
+  }
+  return result;
+}
+
+function visitScalar(schema: Schema, written: unknown, path: Path, { report, fill, spelling }: Reading): unknown {
+  const { expects = 'text', verbatim, confidential } = notesOf(schema);
+  const value = typeof written === 'string' && fill && !verbatim ? fill(written, path) : written;
+  if (value === undefined && written !== undefined) return schema._zod.def.type === 'string' ? written : undefined;
+  if (z.safeParse(schema, value).success) return value;
+  const meant = otherReadings(value, spelling?.(path)).find((other) => z.safeParse(schema, other).success);
+  return meant ?? mismatch(expects, value, path, report, confidential);
+}
+
+/** A field's type decides how its value is read: `id: 7` is text, and `max_hops: "7"` is a number. */
+function otherReadings(value: unknown, spelling: string | undefined): unknown[] {
+  if (typeof value === 'number' || typeof value === 'boolean') return [spelling ?? String(value)];
+  if (typeof value !== 'string') return [];
+  return [readNumber(value), readBoolean(value), value.trim(), value.trim().toLowerCase()].filter(
+    (other) => other !== undefined,
+  );
+}
+
+export function readNumber(text: string): number | undefined {
+  return /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text.trim()) ? Number(text) : undefined;
+}
+
+export function readBoolean(text: string): boolean | undefined {
+  if (/^(true|yes|on)$/i.test(text.trim())) return true;
+  return /^(false|no|off)$/i.test(text.trim()) ? false : undefined;
+}
+
+function mismatch(expects: string, value: unknown, path: Path, report: Report, confidential = false): undefined {
+  const key = path.findLast((step) => typeof step === 'string');
+  const subject = key === undefined ? 'The file' : `${key === path.at(-1) ? '' : 'Each item of '}${quote(key)}`;
+  const structured = typeof value === 'object' && value !== null;
+  const found = structured || !confidential ? `, not ${describe(value)}` : '';
+  const fix = structured && expects.startsWith('text') ? ' Put it in quotes, or under "|" if it has many lines.' : '';
+  report.error(path, `${subject} must be ${expects}${found}.${fix}`);
+}
+
+function describe(value: unknown): string {
+  if (value === null || value === undefined) return 'empty';
+  if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a mapping';
+  return typeof value === 'string' ? quote(value) : typeof value === 'function' ? 'a function' : String(value);
+}

@@ -1,0 +1,31 @@
+import { readFileSync, statSync } from 'node:fs';
+import { messageOf } from '../base/errors.ts';
+import type { Path, Report } from './problems.ts';
+
+/** What every flow and config file must stay within. */
+export const SOURCE_LIMITS = { bytes: 10_000_000, depth: 64, values: 2_000_000 };
+
+/** The content of a file, before it is checked. */
+export interface Source {
+  value: unknown;
+  /** How a number or boolean was written, for a field that wants text: `1.10` must not become `1.1`. */
+  spelling?: (path: Path) => string | undefined;
+}
+
+export const TOO_LARGE = `The file is larger than the limit of ${SOURCE_LIMITS.bytes / 1e6} MB.`;
+
+/** The text of a file, or undefined after reporting why there is none. */
+export function readText(file: string, report: Report): string | undefined {
+  try {
+    if (statSync(file).size > SOURCE_LIMITS.bytes) return void report.errorAt(undefined, TOO_LARGE);
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    const reasons: Record<string, string> = {
+      ENOENT: 'There is no such file.',
+      EISDIR: 'This is a folder, not a file.',
+      ERR_ENCODING_INVALID_ENCODED_DATA: 'The file is not UTF-8 text. Save it as UTF-8.',
+    };
+    const { code = '' } = error as NodeJS.ErrnoException;
+    return void report.errorAt(undefined, reasons[code] ?? `The file cannot be read: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,82 @@
+import { createRequire } from 'node:module';
+import type * as Toml from 'smol-toml';
+import { messageOf } from '../base/errors.ts';
+import { isRecord } from '../base/json.ts';
+import { type Path, type Position, quote, type Report } from '../config/problems.ts';
+import type { Source } from '../config/source.ts';
+
+const STRING = String.raw`"""(?:[^\\]|\\[^])*?"{3,5}|'''[^]*?'{3,5}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'`;
+const STRING_COMMENT_OR_PLACEHOLDER = new RegExp(String.raw`${STRING}|#.*|\{\{([^{}\n'"]+)\}\}`, 'g');
+
+/** One character each, so that quoting a bare placeholder moves nothing. Unicode reserves them for such use. */
+const [OPEN, CLOSE] = ['\uFDD0', '\uFDD1'];
+
+const TABLES = { flow: 'handoff', dag: 'dag' };
+
+/** Reads a `[flow]` table, a `[dag]` table or flat keys. Gives undefined if the syntax is wrong. */
+export function readToml(text: string, report: Report): Source | undefined {
+  const { parse } = createRequire(import.meta.url)('smol-toml') as typeof Toml;
+  const quoted = text.replace(STRING_COMMENT_OR_PLACEHOLDER, (token, name?: string) =>
+    name === undefined ? token : `'${OPEN}${name}${CLOSE}'`,
+  );
+  let root: Record<string, unknown>;
+  try {
+    root = JSON.parse(JSON.stringify(parse(quoted)).replaceAll(OPEN, '{{').replaceAll(CLOSE, '}}'));
+  } catch (error) {
+    const { line, column } = error as Toml.TomlError;
+    return void report.errorAt(line ? { line, column } : undefined, `${messageOf(error).split('\n')[0]}.`);
+  }
+  const table = (['flow', 'dag'] as const).find((name) => isRecord(root[name]));
+  let positions: Map<string, Place> | undefined;
+  report.locate = (path, target) => {
+    positions ??= findKeys(quoted);
+    const candidates = path.flatMap((_, cut) => {
+      const start = path.slice(0, path.length - cut);
+      return table ? [[table, ...start], start] : [start];
+    });
+    const place = [...candidates, [table]].map((steps) => positions?.get(steps.join('\0'))).find(Boolean);
+    return place?.[target === 'key' ? 'key' : 'value'] ?? { line: 1, column: 1 };
+  };
+  if (!table) return { value: root };
+  const { [table]: inner, ...outer } = root;
+  for (const key of Object.keys(outer).filter((name) => Object.hasOwn(inner as object, name))) {
+    report.error([key], `The key ${quote(key)} is given both inside and outside [${table}]. Keep one.`, 'key');
+  }
+  return { value: { kind: TABLES[table], ...outer, ...(inner as object) } };
+}
+
+interface Place {
+  key: Position;
+  value: Position;
+}
+
+/** Where each table and key stands, which the parser does not tell. What is inside a value has the value's place. */
+function findKeys(text: string): Map<string, Place> {
+  const places = new Map<string, Place>();
+  const lengths = new Map<string, number>();
+  const blanked = text.replace(new RegExp(`${STRING}|#.*`, 'g'), (token) =>
+    token.includes('\n') || token.startsWith('#') ? token.replace(/./g, '~') : token,
+  );
+  const split = (dotted: string) => dotted.split('.').map((key) => key.trim().replace(/^["']|["']$/g, ''));
+  let table: Path = [];
+  for (const [index, line] of blanked.split('\n').entries()) {
+    const key = { line: index + 1, column: line.search(/\S|$/) + 1 };
+    const header = /^\s*(\[\[?)([\w."' -]+)\]/.exec(line);
+    const pair = /^([\w."' \t-]+)=\s*/.exec(line);
+    if (header) {
+      table = [];
+      for (const [depth, step] of split(header[2] as string).entries()) {
+        table = [...table, step];
+        const name = table.join('\0');
+        const adds = header[1] === '[[' && depth === split(header[2] as string).length - 1;
+        if (adds) lengths.set(name, (lengths.get(name) ?? 0) + 1);
+        if (lengths.has(name)) table = [...table, (lengths.get(name) as number) - 1];
+        for (const known of [name, table.join('\0')]) if (!places.has(known)) places.set(known, { key, value: key });
+      }
+    } else if (pair) {
+      const value = { line: key.line, column: pair[0].length + 1 };
+      places.set([...table, ...split(pair[1] as string)].join('\0'), { key, value });
+    }
+  }
+  return places;
+}
