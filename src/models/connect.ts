@@ -19,8 +19,13 @@ export async function connect(target: Target, around: Surroundings): Promise<Bac
       return connectOpenAi(target, around);
     case 'ollama':
       return (await import('./ollama.ts')).connectOllama(target, around);
-    default:
-      throw new WeirError('setup', `Unknown provider type "${type}".`);
+    case 'anthropic':
+    case 'google':
+      return (await import('./sdk-services.ts')).connectSdkService(target, around);
+    case 'asksage':
+      return (await import('./asksage.ts')).connectAskSage(target, around);
+    case 'embedded':
+      return (await import('./embedded.ts')).connectEmbedded(target, around);
   }
 }
 

@@ -1,6 +1,7 @@
 import { WeirError } from '../base/errors.ts';
 import { isRecord } from '../base/json.ts';
 import { excerpt, nearest } from '../base/text.ts';
+import { parseJson } from './fields.ts';
 import { ModelError } from './types.ts';
 
 /** The same request may succeed later. */
@@ -130,14 +131,6 @@ export function failureIn(body: Record<string, unknown>): Failure | undefined {
 
 export function redact(text: string, { secrets }: Peer): string {
   return secrets.reduce((rest, secret) => rest.replaceAll(secret, '[hidden]'), text);
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function wording(body: unknown): string {

@@ -1,10 +1,11 @@
 import { WeirError } from '../base/errors.ts';
 import { isRecord } from '../base/json.ts';
 import type { Backend, RawReply, Surroundings, Target } from './backend.ts';
-import { classify, type Failure, failureIn, parseJson, RefusedError, TransientError, unknownModel } from './faults.ts';
+import { classify, type Failure, failureIn, TransientError, unknownModel } from './faults.ts';
+import { count, parseJson, record, records, string } from './fields.ts';
 import type { HttpResponse } from './http.ts';
 import { simplifySchema, toolDeclarations } from './schema.ts';
-import { count, failureOf, parseUrl, record, records, Server, string } from './server.ts';
+import { failureOf, parseUrl, Server } from './server.ts';
 import { type Message, ModelError, type ModelRequest } from './types.ts';
 
 /** Room for a persona, tools and several files, in a cache that still fits beside an 8B model on a laptop. */
@@ -62,9 +63,6 @@ export async function connectOllama(target: Target, around: Surroundings): Promi
         'setup',
         `${error.message}. Choose a smaller model, or lower its context_window in the config.`,
       );
-    }
-    if (request.schema && error instanceof RefusedError && /format|schema|grammar/i.test(error.detail)) {
-      return call({ ...request, schema: undefined }, signal);
     }
     throw error;
   }

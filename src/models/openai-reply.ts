@@ -1,9 +1,9 @@
 import { createParser } from 'eventsource-parser';
 import { isRecord } from '../base/json.ts';
 import type { RawCall, RawReply } from './backend.ts';
-import { type Failure, failureIn, parseJson, TransientError } from './faults.ts';
+import { type Failure, failureIn, TransientError } from './faults.ts';
+import { count, parseJson, record, records, string } from './fields.ts';
 import type { HttpResponse } from './http.ts';
-import { count, record, records, string } from './server.ts';
 import { ModelError, type TokenCount } from './types.ts';
 
 /** What an OpenAI-compatible server wants back with an assistant message. */

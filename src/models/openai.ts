@@ -1,9 +1,10 @@
 import { WeirError } from '../base/errors.ts';
 import type { Backend, RawReply, Surroundings, Target } from './backend.ts';
 import { classify, NoToolsError, RefusedError } from './faults.ts';
+import { count, record, records, string } from './fields.ts';
 import { type OpenAiOpaque, readCompletion } from './openai-reply.ts';
 import { simplifySchema, toolDeclarations } from './schema.ts';
-import { count, failureOf, parseUrl, record, records, Server, string } from './server.ts';
+import { failureOf, parseUrl, Server } from './server.ts';
 import type { Message, ModelRequest } from './types.ts';
 
 /** Fields that a call can do without. When a server's refusal names one, it is left out from then on. */
@@ -50,9 +51,6 @@ export async function connectOpenAi(target: Target, around: Surroundings): Promi
     if (field) {
       refused.add(field);
       return call(request, signal);
-    }
-    if (request.schema && /response_format|schema|grammar/i.test(error.detail)) {
-      return call({ ...request, schema: undefined }, signal);
     }
     throw request.tools?.length && /grammar/i.test(error.detail) ? new NoToolsError(error.message) : error;
   }

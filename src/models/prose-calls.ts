@@ -1,7 +1,6 @@
 import { isRecord } from '../base/json.ts';
 import type { RawCall } from './backend.ts';
-import { parseJson } from './faults.ts';
-import { record } from './server.ts';
+import { parseJson, record } from './fields.ts';
 import type { ToolSpec } from './types.ts';
 
 /** How the common chat templates open a call: Hermes and Qwen, Qwen Coder, Granite, Llama, Mistral. */

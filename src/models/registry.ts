@@ -1,9 +1,8 @@
-import type { LanguageModelV2, LanguageModelV3 } from '@ai-sdk/provider';
-import { WeirError } from '../base/errors.ts';
 import type { Config, ModelConfig } from '../config/types.ts';
+import type { AiSdkModel } from './ai-sdk.ts';
 import type { Backend, DownloadProgress, Surroundings, Target } from './backend.ts';
 import { connect, defaultTarget } from './connect.ts';
-import { NoToolsError } from './faults.ts';
+import { NoToolsError, RefusedError } from './faults.ts';
 import { Http } from './http.ts';
 import { createLane } from './lane.ts';
 import { type Directory, followAliases, locate, overlay, own } from './naming.ts';
@@ -12,13 +11,7 @@ import { checkReply } from './reply.ts';
 import { type Pause, type RetryNotice, withRetries } from './retry.ts';
 import type { BoundModel, Lane, Model, ModelChoice, Models } from './types.ts';
 
-export type { DownloadProgress, RetryNotice };
-
-/** Any language model of the AI SDK, from version 5 on. */
-export type AiSdkModel =
-  | LanguageModelV2
-  | LanguageModelV3
-  | { specificationVersion: string; provider: string; modelId: string; doStream(options: never): unknown };
+export type { AiSdkModel, DownloadProgress, RetryNotice };
 
 export type ModelLike = string | Model | AiSdkModel;
 
@@ -101,7 +94,8 @@ class Registry implements Models {
         typeof model === 'object' ? undefined : alias.settings,
       );
       if ('generate' in given) return this.#bindObject(given, settings);
-      throw new WeirError('input', 'A model must be a name, a Model or an AI SDK language model.');
+      const backend = (await import('./ai-sdk.ts')).adoptSdkModel(given);
+      return this.#bindBackend(backend, `${backend.provider}/${backend.model}`, settings);
     }
 
     const located = locate(given === undefined ? choice : { name: given }, this.#directory);
@@ -137,6 +131,9 @@ class Registry implements Models {
       try {
         return checkReply(await withRetries(() => backend.call(sent, signal), shared.pause, signal, notify), request);
       } catch (error) {
+        if (request.schema && error instanceof RefusedError && /format|schema|grammar/i.test(error.detail)) {
+          return generate({ ...request, schema: undefined }, signal);
+        }
         if (prompted || !(error instanceof NoToolsError)) throw error;
         backend.nativeTools = false;
         return generate(request, signal);

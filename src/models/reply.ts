@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isRecord } from '../base/json.ts';
 import { estimateTokens } from '../base/text.ts';
 import type { RawCall, RawReply } from './backend.ts';
-import { parseJson } from './faults.ts';
+import { parseJson } from './fields.ts';
 import { findProseCalls, firstUnquoted } from './prose-calls.ts';
 import type { ModelReply, ModelRequest, TokenCount, ToolCall } from './types.ts';
 

@@ -1,7 +1,8 @@
 import { WeirError } from '../base/errors.ts';
 import { isRecord } from '../base/json.ts';
 import type { Target } from './backend.ts';
-import { classify, type Failure, type Peer, parseJson } from './faults.ts';
+import { classify, type Failure, type Peer } from './faults.ts';
+import { parseJson } from './fields.ts';
 import { type Http, type HttpResponse, isLoopback, textOf } from './http.ts';
 
 /** How long a question about the server itself may take. */
@@ -73,20 +74,4 @@ export class Server implements Peer {
 export async function failureOf(response: HttpResponse): Promise<Failure | undefined> {
   const { status, headers } = response;
   return status >= 200 && status < 300 ? undefined : { status, headers, body: await textOf(response) };
-}
-
-export function records(value: unknown): Record<string, unknown>[] {
-  return Array.isArray(value) ? value.filter(isRecord) : [];
-}
-
-export function record(value: unknown): Record<string, unknown> {
-  return isRecord(value) ? value : {};
-}
-
-export function count(value: unknown): number | undefined {
-  return typeof value === 'number' && Number.isFinite(value) && value >= 0 ? value : undefined;
-}
-
-export function string(value: unknown): string {
-  return typeof value === 'string' ? value : '';
 }
