@@ -16,6 +16,8 @@ export interface Reading {
   spelling?: Source['spelling'];
   /** Fills in the placeholders of a text. Undefined: the value is not known yet, so it cannot be judged. */
   fill?: (text: string, path: Path) => string | undefined;
+  /** Whether a text is one placeholder whose value is empty, which is as good as writing nothing. */
+  blank?: (text: string) => boolean;
 }
 
 type Schema = z.core.$ZodType;
@@ -53,8 +55,10 @@ function visit(schema: Schema, value: unknown, path: Path, reading: Reading): un
     case 'nonoptional':
       return visit(def.innerType, value, path, reading);
     case 'array':
-      return Array.from(Array.isArray(value) ? value : [value], (item, index) =>
-        visit(def.element, item, Array.isArray(value) ? [...path, index] : path, reading),
+      return Array.from(Array.isArray(value) ? value : [value]).flatMap((item, index) =>
+        isBlank(def.element, item, reading)
+          ? []
+          : [visit(def.element, item, Array.isArray(value) ? [...path, index] : path, reading)],
       );
     case 'object':
     case 'record':
@@ -74,13 +78,24 @@ function visit(schema: Schema, value: unknown, path: Path, reading: Reading): un
   }
 }
 
+function isAbsent(schema: Schema, value: unknown, reading: Reading): boolean {
+  return value === null || value === undefined || isBlank(schema, value, reading);
+}
+
+function isBlank(schema: Schema, value: unknown, reading: Reading): boolean {
+  if (typeof value !== 'string' || !reading.blank?.(value)) return false;
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  if ('innerType' in def) return isBlank(def.innerType, value, reading);
+  return !['array', 'unknown'].includes(def.type) && !notesOf(schema).verbatim;
+}
+
 function visitObject(shape: z.core.$ZodShape, value: Record<string, unknown>, path: Path, reading: Reading) {
   const { report } = reading;
   const result: Record<string, unknown> = {};
   for (const [key, item] of Object.entries(value)) {
     const field = Object.hasOwn(shape, key) ? shape[key] : undefined;
     if (field) {
-      const sound = item === null || item === undefined ? undefined : visit(field, item, [...path, key], reading);
+      const sound = isAbsent(field, item, reading) ? undefined : visit(field, item, [...path, key], reading);
       if (sound !== undefined) result[key] = sound;
     } else if (!key.startsWith('x-') && key !== '$schema') {
       const known = Object.keys(shape);
@@ -90,7 +105,8 @@ function visitObject(shape: z.core.$ZodShape, value: Record<string, unknown>, pa
   }
   for (const key in shape) {
     const field = shape[key] as Schema;
-    if (field._zod.def.type !== 'nonoptional' || (value[key] ?? null) !== null || report.mentions(path, key)) continue;
+    if (field._zod.def.type !== 'nonoptional' || !isAbsent(field, value[key], reading) || report.mentions(path, key))
+      continue;
     report.error(path, `"${key}" is missing. ${notesOf(field).description}`);
   }
   return result;

@@ -1,12 +1,15 @@
 import {
   type Alias,
+  Composer,
+  type CST,
   isAlias,
   isMap,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
   type Node,
-  parseDocument,
+  Parser,
   type YAMLError,
 } from 'yaml';
 import { isRecord } from '../base/json.ts';
@@ -27,6 +30,8 @@ const ADVICE: Partial<Record<YAMLError['code'], string>> = {
   UNEXPECTED_TOKEN: 'If this is text that starts with a quote or a bracket, quote all of it or put it under "|".',
 };
 
+const TOO_DEEP = `Values are nested more than ${SOURCE_LIMITS.depth} deep.`;
+
 class PastLimit extends Error {}
 
 /**
@@ -39,14 +44,14 @@ export function readYaml(text: string, report: Report): Source | undefined {
     const { line, col } = lines.linePos(offset);
     return { line, column: col };
   };
-  const document = parseDocument(text.replace(PLACEHOLDER, `${OPEN}$1${CLOSE}`), {
-    lineCounter: lines,
-    prettyErrors: false,
-    schema: 'core',
-    resolveKnownTags: false,
-    // The library's check is quadratic.
-    uniqueKeys: false,
-  });
+  const tokens = tokenise(text.replace(PLACEHOLDER, `${OPEN}$1${CLOSE}`), lines);
+  if (typeof tokens === 'number') return void report.errorAt(position(tokens), TOO_DEEP);
+  // The library's check of keys is quadratic, so the converter makes its own.
+  const composer = new Composer({ schema: 'core', resolveKnownTags: false, uniqueKeys: false });
+  const [document, ...others] = composer.compose(tokens);
+  if (!document) return { value: null };
+  const second = others.find(({ contents }) => !isScalar(contents) || contents.value !== null);
+  if (second) report.errorAt(position(second.range[0]), 'A second document starts here. Keep one to a file.');
   // A tag that the library only warns about would swallow the start of a value such as `!done`.
   const errors = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
   const explained = new Set<number>();
@@ -68,12 +73,24 @@ export function readYaml(text: string, report: Report): Source | undefined {
   }
 }
 
-const unmask = (text: string) => text.replaceAll(OPEN, '{{').replaceAll(CLOSE, '}}');
+/** The library's tokens, or the offset at which nesting went past the limit. */
+function tokenise(text: string, lines: LineCounter): CST.Token[] | number {
+  const parser = new Parser(lines.addNewLine);
+  const tokens: CST.Token[] = [];
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) tokens.push(token);
+    // The stack also holds the document and the scalar being read.
+    if (parser.stack.length > SOURCE_LIMITS.depth + 2) return parser.offset;
+  }
+  return [...tokens, ...parser.end()];
+}
+
+const unmask = (text: string) =>
+  text.includes(OPEN) || text.includes(CLOSE) ? text.replaceAll(OPEN, '{{').replaceAll(CLOSE, '}}') : text;
 const keyText = (key: unknown) => (isScalar(key) ? unmask(key.source ?? String(key.value)) : undefined);
 
 function explain({ code, message }: YAMLError): string {
-  if (code === 'MULTIPLE_DOCS') return 'A second document starts here. Keep one to a file.';
-  if (code === 'RESOURCE_EXHAUSTION') return `Values are nested more than ${SOURCE_LIMITS.depth} deep.`;
   if (code === 'TAG_RESOLVE_FAILED') return 'YAML reads a leading "!" as a tag. Put the value in quotes.';
   return `${unmask(message).slice(0, 200)}. ${ADVICE[code] ?? ''}`.trimEnd();
 }
@@ -125,7 +142,7 @@ class Converter {
   }
 
   #count(node: Node, path: Path): void {
-    if (path.length > SOURCE_LIMITS.depth) this.#stop(node, `Values are nested more than ${SOURCE_LIMITS.depth} deep.`);
+    if (path.length > SOURCE_LIMITS.depth) this.#stop(node, TOO_DEEP);
     // Long text weighs more, so that aliases cannot multiply it without bound.
     this.#values += 1 + (isScalar(node) ? (node.source?.length ?? 0) >> 5 : 0);
     if (this.#values > SOURCE_LIMITS.values) {

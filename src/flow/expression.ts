@@ -18,6 +18,7 @@ export async function evaluate(expression: string, scope: Scope): Promise<unknow
     // Only the variables that the expression names are converted: a loop's items need not pay for its whole list.
     const variables = Object.entries({ params: {}, tasks: {}, ...scope }).filter(([name]) => expression.includes(name));
     const context = Object.fromEntries(variables.map(([name, value]) => [name, fromJson(value)]));
+    if (scope.index !== undefined) context.index = BigInt(scope.index);
     return toJson(parseExpression(expression)(context));
   } catch (cause) {
     throw new WeirError('input', `The expression ${quote(expression)} failed: ${celMessage(cause)}`, { cause });

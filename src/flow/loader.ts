@@ -84,7 +84,8 @@ export class Loader {
 
   #readBody(body: Record<string, unknown>, context: Context): object {
     const { report, spelling, placeholders } = context;
-    const reading = { report, spelling, fill: placeholders.text.bind(placeholders) };
+    const blank = (text: string) => placeholders.alone(text) === '';
+    const reading = { report, spelling, fill: placeholders.text.bind(placeholders), blank };
     const kind = kindOf(body);
     if (kind === 'dag') {
       this.#schemas.dag ??= dagSchema();

@@ -6,12 +6,14 @@ import type { Template } from './types.ts';
 
 const PLACEHOLDER = /\{\{([^{}]{1,2000})\}\}/g;
 const WHOLE_PLACEHOLDER = new RegExp(`^${PLACEHOLDER.source}$`);
-const STRING_OR_PLACEHOLDER = new RegExp(`"(?:[^"\\\\]|\\\\.)*"|'(?:[^'\\\\]|\\\\.)*'|${PLACEHOLDER.source}`, 'g');
+/** The closing quote is optional, so that a string left open is passed over once, not once for each quote in it. */
+const STRING_OR_PLACEHOLDER = new RegExp(`"(?:[^"\\\\]|\\\\.)*"?|'(?:[^'\\\\]|\\\\.)*'?|${PLACEHOLDER.source}`, 'g');
 
 /** Other text between double braces, such as JSX or another tool's template, is not ours to evaluate. */
 const USES_SCOPE = /(?<![\w.'"])(?:params|tasks)[.[]/;
 const USES_ITEM = /(?<![\w.'"])(?:item|index)\b/;
 
+const LONGEST_EXPRESSION = 100_000;
 const MOST_INSERTED = 100_000_000;
 
 const reference = (name: string) => `params[${JSON.stringify(name)}]`;
@@ -66,6 +68,10 @@ export class Placeholders {
 
   /** For CEL. A placeholder becomes a reference to its parameter, so that no value can change the expression. */
   expression(text: string, path: Path): string {
+    if (text.length > LONGEST_EXPRESSION) {
+      this.report.error(path, `An expression may have at most ${LONGEST_EXPRESSION} characters.`);
+      return 'dyn(0)';
+    }
     const rewrite = (written: string, inside: string | undefined) => {
       if (inside !== undefined) {
         const name = this.#parameter(inside);

@@ -11,7 +11,9 @@ import type { Condition, Task, Template } from './types.ts';
 type TaskDraft = Draft<DagFile['tasks'][number]>;
 
 /** What a task that runs a sub-flow may say. The rest describes an agent, and such a task has none. */
-const SUB_FLOW_KEYS = 'id flow with depends_on when for_each approval_required on_dependency_failure'.split(' ');
+const SUB_FLOW_KEYS = 'id flow with mandate depends_on when for_each approval_required on_dependency_failure'.split(
+  ' ',
+);
 
 /** Turns a task as written into a task as run. If the report has errors, the result is good only for further checks. */
 export function readTask(draft: TaskDraft, path: Path, context: Context): Task {

@@ -10,9 +10,13 @@ import { OPERATIONS } from '../trust/capabilities.ts';
 export const KINDS = ['dag', 'handoff', 'iterative'] as const;
 
 /** The engine joins ids with the excluded characters to name loop items and the tasks of sub-flows. */
-const id = noted(z.string().check(z.regex(/^(?!__proto__$|\s)[^#/[\]\p{Cc}]{1,200}(?<!\s)$/u)), {
-  expects: 'a name of up to 200 characters without #, /, [ or ]',
-});
+const id = noted(
+  z.string().check(
+    z.regex(/^(?!__proto__$|\s)[^#/[\]]{1,200}(?<!\s)$/),
+    z.refine((text) => !/\p{Cc}/u.test(text)),
+  ),
+  { expects: 'a name of up to 200 characters without #, /, [ or ]' },
+);
 const template = noted(z.string().check(z.regex(/\S/)), { expects: 'text that is not blank', verbatim: true });
 const scalar = noted(z.union([z.string(), z.number(), z.boolean()]), {
   expects: 'text, a number, true or false',

@@ -5,9 +5,6 @@ import { isRecord } from '../base/json.ts';
 import { type Path, type Position, quote, type Report } from '../config/problems.ts';
 import type { Source } from '../config/source.ts';
 
-const STRING = String.raw`"""(?:[^\\]|\\[^])*?"{3,5}|'''[^]*?'{3,5}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'`;
-const STRING_COMMENT_OR_PLACEHOLDER = new RegExp(String.raw`${STRING}|#.*|\{\{([^{}\n'"]+)\}\}`, 'g');
-
 /** One character each, so that quoting a bare placeholder moves nothing. Unicode reserves them for such use. */
 const [OPEN, CLOSE] = ['\uFDD0', '\uFDD1'];
 
@@ -16,9 +13,7 @@ const TABLES = { flow: 'handoff', dag: 'dag' };
 /** Reads a `[flow]` table, a `[dag]` table or flat keys. Gives undefined if the syntax is wrong. */
 export function readToml(text: string, report: Report): Source | undefined {
   const { parse } = createRequire(import.meta.url)('smol-toml') as typeof Toml;
-  const quoted = text.replace(STRING_COMMENT_OR_PLACEHOLDER, (token, name?: string) =>
-    name === undefined ? token : `'${OPEN}${name}${CLOSE}'`,
-  );
+  const quoted = rewrite(text, (token) => (token.startsWith('{{') ? `'${OPEN}${token.slice(2, -2)}${CLOSE}'` : token));
   let root: Record<string, unknown>;
   try {
     root = JSON.parse(JSON.stringify(parse(quoted)).replaceAll(OPEN, '{{').replaceAll(CLOSE, '}}'));
@@ -45,6 +40,31 @@ export function readToml(text: string, report: Report): Source | undefined {
   return { value: { kind: TABLES[table], ...outer, ...(inner as object) } };
 }
 
+/** Replaces each string, comment and bare placeholder. One pattern for a whole string would overflow on a long one. */
+function rewrite(text: string, change: (token: string) => string): string {
+  const starts = /"""|'''|["']|#.*|\{\{[^{}\n'"]{1,500}\}\}/g;
+  const ends: Record<string, RegExp> = {
+    '"""': /\\[\s\S]|"{3,5}/g,
+    "'''": /'{3,5}/g,
+    '"': /\\.|["\n]/g,
+    "'": /['\n]/g,
+  };
+  let result = '';
+  let done = 0;
+  for (let start = starts.exec(text); start; start = starts.exec(text)) {
+    const end = ends[start[0]];
+    if (end) {
+      end.lastIndex = starts.lastIndex;
+      let found = end.exec(text);
+      while (found?.[0].startsWith('\\')) found = end.exec(text);
+      starts.lastIndex = found ? end.lastIndex : text.length;
+    }
+    result += text.slice(done, start.index) + change(text.slice(start.index, starts.lastIndex));
+    done = starts.lastIndex;
+  }
+  return result + text.slice(done);
+}
+
 interface Place {
   key: Position;
   value: Position;
@@ -54,9 +74,7 @@ interface Place {
 function findKeys(text: string): Map<string, Place> {
   const places = new Map<string, Place>();
   const lengths = new Map<string, number>();
-  const blanked = text.replace(new RegExp(`${STRING}|#.*`, 'g'), (token) =>
-    token.includes('\n') || token.startsWith('#') ? token.replace(/./g, '~') : token,
-  );
+  const blanked = rewrite(text, (token) => (/^#|\n/.test(token) ? token.replace(/./g, '~') : token));
   const split = (dotted: string) => dotted.split('.').map((key) => key.trim().replace(/^["']|["']$/g, ''));
   let table: Path = [];
   for (const [index, line] of blanked.split('\n').entries()) {
