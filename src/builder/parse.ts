@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { messageOf, WeirError } from '../base/errors.ts';
+import type { Workflow, WorkflowProblem } from './types.ts';
+
+export const WORKFLOW_LIMITS = { nodes: 5000, edges: 20_000, depth: 64, loopItems: 1000, valueLength: 20_000_000 };
+
+const documentSchema = z.object({
+  nodes: z
+    .array(
+      z.object({
+        id: z.string().min(1),
+        type: z.string(),
+        slug: z.string().optional(),
+        key: z.string().optional(),
+        label: z.string().optional(),
+        position: z.object({ x: z.number(), y: z.number() }).optional(),
+        config: z.record(z.string(), z.unknown()).optional(),
+      }),
+    )
+    .min(1)
+    .max(WORKFLOW_LIMITS.nodes),
+  edges: z
+    .array(
+      z.object({
+        id: z.string().optional(),
+        source: z.string(),
+        target: z.string(),
+        sourceHandle: z.string().nullish(),
+        targetHandle: z.string().nullish(),
+      }),
+    )
+    .max(WORKFLOW_LIMITS.edges),
+  agent_config: z
+    .object({ input_variables: z.array(z.object({ name: z.string().min(1), type: z.string().optional() })).optional() })
+    .optional(),
+  metadata: z.object({ name: z.string().optional() }).optional(),
+});
+
+/** Says "is missing" where zod would speak of `undefined`. */
+export const plainWords: z.core.ParseContext<z.core.$ZodIssue> = {
+  error: (issue) => (issue.input === undefined ? 'is missing' : undefined),
+};
+
+/** What keeps a value from being a workflow at all. With none, it may be treated as a `Workflow`. */
+export function documentProblems(value: unknown): WorkflowProblem[] {
+  if (deeperThan(value, WORKFLOW_LIMITS.depth)) {
+    return [
+      { severity: 'error', path: [], message: `The workflow nests deeper than ${WORKFLOW_LIMITS.depth} levels.` },
+    ];
+  }
+  return (documentSchema.safeParse(value, plainWords).error?.issues ?? []).map(({ path, message }) => ({
+    severity: 'error',
+    path: path as WorkflowProblem['path'],
+    message: `${z.core.toDotPath(path) || 'The workflow'}: ${message}.`,
+  }));
+}
+
+/** Reads the JSON of a workflow, or of an envelope that holds one. It is not yet checked. */
+export function parseWorkflowJson(text: string, file: string): unknown {
+  try {
+    const value = JSON.parse(text);
+    return value?.deliverable_artifact?.nodes ? value.deliverable_artifact : value;
+  } catch (error) {
+    const position = /at position (\d+)/.exec(messageOf(error))?.[1];
+    const line = position ? `:${text.slice(0, Number(position)).split('\n').length}` : '';
+    throw new WeirError('input', `${file}${line} is not valid JSON: ${messageOf(error)}`);
+  }
+}
+
+/** Narrows a value to a workflow's outer form, which is all that upgrading, exporting and drawing need. */
+export function asWorkflow(value: unknown, file = 'The document'): Workflow {
+  refuse(documentProblems(value), `${file} is not an Agent Builder workflow`);
+  return value as Workflow;
+}
+
+/** Throws when there is an error among the problems. */
+export function refuse(problems: WorkflowProblem[], heading: string): void {
+  const errors = problems.filter(({ severity }) => severity === 'error');
+  if (errors.length === 0) return;
+  const lines = errors.slice(0, 50).map(({ message }) => `  ${message}`);
+  if (errors.length > lines.length) lines.push(`  and ${errors.length - lines.length} more.`);
+  throw new WeirError('input', `${heading}:\n${lines.join('\n')}`);
+}
+
+function deeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((item) => deeperThan(item, levels - 1));
+}
