@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { constants, renameSync, type Stats, statSync } from 'node:fs';
 import { access, mkdir, open, rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
+import { openPinned } from './pinned-file.ts';
 import { DRAFT_PREFIX } from './ripgrep.ts';
 
 /**
@@ -13,7 +14,20 @@ export async function replaceFile(path: string, text: string, before: Stats | un
   // A rename would replace a read-only file without complaint.
   if (before) await access(path, constants.W_OK);
   const firstMade = await mkdir(folder, { recursive: true });
-  const draft = join(folder, DRAFT_PREFIX + randomUUID());
+  const pinned = await openPinned(folder, constants.O_RDONLY | constants.O_DIRECTORY);
+  try {
+    if (!(await swapIn(join(pinned.path, basename(path)), text, before))) return false;
+  } finally {
+    await pinned.handle.close();
+  }
+  const top = firstMade ? dirname(firstMade) : folder;
+  for (let each = folder; each !== top && each !== dirname(each); each = dirname(each)) await syncFolder(each);
+  await syncFolder(top);
+  return true;
+}
+
+async function swapIn(path: string, text: string, before: Stats | undefined): Promise<boolean> {
+  const draft = join(dirname(path), DRAFT_PREFIX + randomUUID());
   try {
     const handle = await open(draft, 'wx', before?.mode);
     try {
@@ -30,13 +44,10 @@ export async function replaceFile(path: string, text: string, before: Stats | un
     // Synchronous, so that nothing in this process can come between the check and the rename.
     if (version(statSync(path, { throwIfNoEntry: false })) !== version(before)) return false;
     renameSync(draft, path);
+    return true;
   } finally {
     await rm(draft, { force: true });
   }
-  const top = firstMade ? dirname(firstMade) : folder;
-  for (let each = folder; each !== top && each !== dirname(each); each = dirname(each)) await syncFolder(each);
-  await syncFolder(top);
-  return true;
 }
 
 function version(stats: Stats | undefined): string | undefined {

@@ -1,10 +1,10 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { WeirError } from '../base/errors.ts';
+import type { Environment } from '../config/folders.ts';
 import type { Config } from '../config/types.ts';
 import { WORKSPACE } from '../trust/gate.ts';
 import { workspaceLabel } from '../trust/label.ts';
-import type { Environment } from './credentials.ts';
 import { failed, mistake, Page, parameters } from './page.ts';
 import { projectCommand, runProjectCommand, sandboxAvailable } from './project-command.ts';
 import type { Tool } from './types.ts';

@@ -1,10 +1,8 @@
 import type { Stats } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import envPaths from 'env-paths';
-import { contains } from './workspace-path.ts';
-
-export type Environment = Readonly<Record<string, string | undefined>>;
+import { configFolder, dataFolder, type Environment } from '../config/folders.ts';
+import { contains, type Place } from './workspace-path.ts';
 
 const anyName = (...patterns: RegExp[]): RegExp =>
   new RegExp(`^(?:${patterns.map(({ source }) => source).join('|')})$`, 'is');
@@ -26,12 +24,13 @@ const SECRET_PLACE =
 /** What editors and people add to a copy. */
 const BACKUP_SUFFIX = /(?:~|\.(?:bak|old|orig|backup|save|swp))$/i;
 
+const PEM_BLOCKS = /(?:\s*-----BEGIN [A-Z ]+-----[^-]*-----END [A-Z ]+-----)*\s*/.source;
+const SERVICE_ACCOUNT = /\s*\{[^{}]*"private_key"\s*:\s*"/.source;
 /**
  * How a file that is a private key or a cloud service account begins, whatever its name. Source code with a key in it
  * does not match, since finding that is an audit's job. The syntax suits both JavaScript and ripgrep.
  */
-export const KEY_FILE_START =
-  '(?:\\s*|\\s*\\{[^{}]*"private_key"\\s*:\\s*")-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----';
+export const KEY_FILE_START = `(?:${PEM_BLOCKS}|${SERVICE_ACCOUNT})-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----`;
 const KEY_FILE = new RegExp(`^${KEY_FILE_START}`);
 /** How much of a file is enough to tell a key, or binary data. */
 export const HEAD_BYTES = 8192;
@@ -48,19 +47,30 @@ export function isCredentialFile(path: string): boolean {
 
 /** Weir's own config and data, which hold keys and other runs' secret data. */
 export function enginePaths(env: Environment): string[] {
-  const { config, data } = envPaths('weir', { suffix: '' });
-  return [config, data, env.WEIR_HOME, env.WEIR_CONFIG].filter((path): path is string => Boolean(path));
+  const paths = [configFolder(env), dataFolder(env), dataFolder({}), env.WEIR_CONFIG];
+  return [...new Set(paths)].filter((path): path is string => Boolean(path));
 }
 
 export interface CredentialSearch {
-  /** Real paths, so a link named `.env` gives its target. */
-  files: string[];
+  /** By real path, so a link named `.env` gives its target. Hard links to them are included. */
+  files: Map<string, Stats>;
+  /** Where links such as `.aws` lead. */
+  folders: string[];
   gitFolders: string[];
 }
 
 /** Walks all of `root`, ignored files included. Not ripgrep, which cannot list links without following them. */
 export async function findCredentials(root: string): Promise<CredentialSearch> {
-  const found: CredentialSearch = { files: [], gitFolders: [] };
+  const found: CredentialSearch = { files: new Map(), folders: [], gitFolders: [] };
+  const others: string[] = [];
+  const statOf = (path: string) => stat(join(root, path)).catch(() => undefined);
+  const keep = async (path: string): Promise<void> => {
+    const [stats, real] = await Promise.all([statOf(path), realpath(join(root, path)).catch(() => undefined)]);
+    if (!stats || !real) return;
+    if (stats.isFile()) found.files.set(real, stats);
+    // Not every folder: a link named `.env` can lead to a Python environment.
+    else if (stats.isDirectory() && SECRET_PLACE.test(path) && !contains(real, root)) found.folders.push(real);
+  };
   const walk = async (folder: string): Promise<void> => {
     const entries = await readdir(join(root, folder), { withFileTypes: true }).catch(() => []);
     const pending: Promise<unknown>[] = [];
@@ -69,15 +79,18 @@ export async function findCredentials(root: string): Promise<CredentialSearch> {
       if (entry.name === '.git') found.gitFolders.push(join(root, path));
       else if (entry.isDirectory()) {
         if (!PACKAGE_FOLDERS.includes(entry.name)) pending.push(walk(`${path}/`));
-      } else if (isCredentialFile(path)) pending.push(keep(join(root, path)));
+      } else if (isCredentialFile(path)) pending.push(keep(path));
+      else if (entry.isFile()) others.push(path);
     }
     await Promise.all(pending);
   };
-  const keep = async (path: string): Promise<void> => {
-    // A link named `.env` can lead to a Python environment.
-    if ((await stat(path).catch(() => undefined))?.isFile()) found.files.push(await realpath(path).catch(() => path));
-  };
   await walk('');
+
+  const linked = new Set([...found.files.values()].filter(({ nlink }) => nlink > 1).map(identity));
+  for (const path of linked.size > 0 ? others : []) {
+    const stats = await statOf(path);
+    if (stats && linked.has(identity(stats))) found.files.set(join(root, path), stats);
+  }
   return found;
 }
 
@@ -96,23 +109,19 @@ export class Credentials {
     this.#known ??= (async () => {
       const root = await realpath(this.root);
       const named = await Promise.all(this.secretPaths.map((path) => realpath(path).catch(() => path)));
-      const { files } = await findCredentials(root);
-      const stats = await Promise.all(files.map((file) => stat(file).catch(() => undefined)));
+      const { files, folders } = await findCredentials(root);
       return {
-        paths: new Set(files),
-        identities: new Set(stats.flatMap((each) => (each ? [identity(each)] : []))),
-        folders: named.filter((path) => !contains(path, root)),
+        paths: new Set(files.keys()),
+        identities: new Set([...files.values()].map(identity)),
+        folders: [...folders, ...named.filter((path) => !contains(path, root))],
       };
     })();
     return this.#known;
   }
 
   /** `file` is absent for a path where nothing exists yet. */
-  async include(
-    place: { absolute: string; relative: string; asked: string },
-    file?: { stats: Stats; bytes: Buffer },
-  ): Promise<boolean> {
-    if (isCredentialFile(place.asked) || isCredentialFile(place.relative)) return true;
+  async include(place: Place, file?: { stats: Stats; bytes: Buffer }): Promise<boolean> {
+    if (isCredentialFile(place.asked) || isCredentialFile(place.absolute)) return true;
     if (file && KEY_FILE.test(file.bytes.toString('utf8', 0, HEAD_BYTES))) return true;
     const { paths, identities, folders } = await this.load();
     // Remembered by path from here on, since an edit replaces the file and so its identity.

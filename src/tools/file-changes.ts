@@ -18,6 +18,7 @@ const UNWRITABLE: Readonly<Record<string, string>> = {
   EPERM: 'it is read-only',
   EEXIST: 'part of that path is a file, not a folder',
   ENOTDIR: 'part of that path is a file, not a folder',
+  ELOOP: 'its folder was moved',
   ENAMETOOLONG: 'the name is too long',
 };
 

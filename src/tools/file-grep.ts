@@ -1,17 +1,17 @@
 import { existsSync, statSync } from 'node:fs';
-import { join as joinPath } from 'node:path';
+import { isAbsolute, join as joinPath } from 'node:path';
 import { join, type Label, workspaceLabel } from '../trust/label.ts';
 import { HEAD_BYTES } from './credentials.ts';
 import { failed, mistake, Page, parameters, shownPath } from './page.ts';
 import { RipgrepError, ripgrep, selectFiles } from './ripgrep.ts';
 import type { Tool, ToolContext, ToolResult } from './types.ts';
-import { binaryProblem, labelOf, notFound, readContent, type Workspace } from './workspace.ts';
+import { binaryProblem, labelOf, notFound, openContent, readContent, type Workspace } from './workspace.ts';
 import { type Place, resolveInside } from './workspace-path.ts';
 
 const LONGEST_PATTERN = 10_000;
 const LINE_CHARS = 400;
 /** Few enough for a command line, and to hold open at once. */
-const FILES_A_BATCH = 100;
+const FILES_A_BATCH = 64;
 
 type Match = { path: string; line: string; label: Label };
 
@@ -52,7 +52,8 @@ export function fileGrep(workspace: Workspace): Tool {
       try {
         return await pageOf(matches(workspace, place, pattern, context), offset || 1, context.maxChars);
       } catch (error) {
-        if (!(error instanceof RipgrepError)) throw error;
+        // A complaint that starts with a path is about a file, not the pattern.
+        if (!(error instanceof RipgrepError) || isAbsolute(error.message)) throw error;
         const reason = /^error: (.*)/m.exec(error.message)?.[1] ?? error.message.split('\n')[0];
         return mistake(`The pattern does not work: ${reason}. To match one of ( ) [ ] { } . * + ?, put \\ before it.`);
       }
@@ -87,20 +88,26 @@ async function* matches({ credentials }: Workspace, place: Place, pattern: strin
     credentials.load(),
   ]);
   for (let start = 0; start < paths.length; start += FILES_A_BATCH) {
-    const batch = paths.slice(start, start + FILES_A_BATCH).map(async (path) => {
+    const opening = paths.slice(start, start + FILES_A_BATCH).map(async (path) => {
       const each = { root: place.root, absolute: joinPath(place.root, path), relative: path, asked: path };
-      const file = await readContent(each, HEAD_BYTES);
-      if (!file || 'problem' in file) return [];
-      const label = await labelOf(credentials, each, file);
-      return context.refusal(label) ? [] : [[`./${path}`, label] as const];
+      const file = await openContent(each, HEAD_BYTES);
+      return file && 'handle' in file ? [{ each, file }] : [];
     });
-    const allowed = new Map((await Promise.all(batch)).flat());
-    if (allowed.size > 0) yield* linesIn(place.root, allowed, search, context.signal);
+    try {
+      const allowed = new Map<string, Omit<Match, 'line'>>();
+      for (const { each, file } of (await Promise.all(opening)).flat()) {
+        const label = await labelOf(credentials, each, file);
+        if (!context.refusal(label)) allowed.set(file.path, { path: each.relative, label });
+      }
+      if (allowed.size > 0) yield* linesIn(place.root, allowed, search, context.signal);
+    } finally {
+      await Promise.allSettled(opening.map(async (opened) => (await opened)[0]?.file.handle.close()));
+    }
   }
 }
 
-async function* linesIn(root: string, files: ReadonlyMap<string, Label>, search: string[], signal: AbortSignal) {
-  const format = ['--null', '--with-filename', '--line-number', '--text', '--path-separator=/', '--threads=1'];
+async function* linesIn(root: string, files: Map<string, Omit<Match, 'line'>>, search: string[], signal: AbortSignal) {
+  const format = ['--messages', '--null', '--with-filename', '--line-number', '--text', '--threads=1'];
   const args = [...format, `--max-columns=${LINE_CHARS}`, '--max-columns-preview', ...search, '--', ...files.keys()];
   let rest = '';
   for await (const text of ripgrep(root, args, signal)) {
@@ -108,8 +115,8 @@ async function* linesIn(root: string, files: ReadonlyMap<string, Label>, search:
     let used = 0;
     for (const [record, path = '', number, line = ''] of rest.matchAll(/([^\0]*)\0(\d+):([^\n]*)\n/gy)) {
       used += record.length;
-      const label = files.get(path);
-      if (label) yield { path: path.slice(2), line: `${number}: ${line.replace(/\r$/, '')}`, label } satisfies Match;
+      const file = files.get(path);
+      if (file) yield { ...file, line: `${number}: ${line.replace(/\r$/, '')}` };
     }
     rest = rest.slice(used);
   }

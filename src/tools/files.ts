@@ -1,6 +1,7 @@
+import type { Environment } from '../config/folders.ts';
 import type { Config } from '../config/types.ts';
 import { buildTest } from './build-test.ts';
-import { Credentials, type Environment, enginePaths } from './credentials.ts';
+import { Credentials, enginePaths } from './credentials.ts';
 import { fileChanges } from './file-changes.ts';
 import { fileGrep } from './file-grep.ts';
 import { fileRead } from './file-read.ts';

@@ -11,8 +11,8 @@ import {
 import { messageOf, WeirError } from '../base/errors.ts';
 import { packageVersion } from '../base/package.ts';
 import { excerpt } from '../base/text.ts';
+import type { Environment } from '../config/folders.ts';
 import type { Limits, McpServerConfig } from '../config/types.ts';
-import type { Environment } from './credentials.ts';
 import { GroupTransport } from './mcp-stdio.ts';
 import type { McpToolListing } from './types.ts';
 import { errorCode } from './workspace-path.ts';

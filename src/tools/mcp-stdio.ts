@@ -1,7 +1,7 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from '@modelcontextprotocol/client';
 import { messageOf } from '../base/errors.ts';
+import type { Environment } from '../config/folders.ts';
 import type { McpServerConfig } from '../config/types.ts';
-import type { Environment } from './credentials.ts';
 import { type ProcessGroup, safeEnvironment, startGroup, within } from './process-group.ts';
 
 const STDERR_CHARS = 2000;

@@ -1,7 +1,7 @@
 import { messageOf, WeirError } from '../base/errors.ts';
 import { nearest } from '../base/text.ts';
+import type { Environment } from '../config/folders.ts';
 import type { Config, McpServerConfig } from '../config/types.ts';
-import type { Environment } from './credentials.ts';
 import type { Connection, Failure, Timeouts } from './mcp-connection.ts';
 import { toolResult } from './mcp-result.ts';
 import type { McpServers } from './types.ts';
@@ -98,7 +98,8 @@ export function createMcpServers(
 
 function settingsOf(server: string, known: Config['mcp_servers']): McpServerConfig {
   const settings = Object.hasOwn(known, server) ? known[server] : undefined;
-  if (settings) return settings;
+  // Copying reads every field, which throws for one whose ${VAR} is not set.
+  if (settings) return { ...settings };
   if (/^https?:\/\//i.test(server) && URL.canParse(server)) return { url: server };
   const likely = nearest(server, Object.keys(known));
   const hint = likely ? `Did you mean "${likely}"?` : 'Add it under "mcp_servers" in the config.';

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Environment } from './credentials.ts';
+import type { Environment } from '../config/folders.ts';
 
 /** A program with all that it starts. */
 export interface ProcessGroup {

@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import { type Environment, findCredentials, isCredentialFile, KEY_FILE_START, PACKAGE_FOLDERS } from './credentials.ts';
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import type { Environment } from '../config/folders.ts';
+import { findCredentials, isCredentialFile, KEY_FILE_START, PACKAGE_FOLDERS } from './credentials.ts';
 import { folderAbove, ripgrepPaths } from './ripgrep.ts';
 import { contains } from './workspace-path.ts';
 
@@ -53,28 +54,32 @@ export async function sandboxView({ root, scratch, env, readable, secretPaths }:
   set('read', checkouts);
   set('write', [root, scratch]);
 
+  const secretByPlace = real(secretPaths).filter((path) => path !== root);
   const projects = [root, ...checkouts];
   for (const project of projects.filter((path) => !projects.some((other) => other !== path && contains(other, path)))) {
-    const [{ files, gitFolders }, keys] = await Promise.all([findCredentials(project), keyFiles(project)]);
+    const [{ files, folders, gitFolders }, keys] = await Promise.all([findCredentials(project), keyFiles(project)]);
     // A hook or a setting written there would run outside the sandbox, at the person's next git command.
     set(
       'read',
       gitFolders.filter((path) => real([path])[0] === path),
     );
-    set('hide', [...files, ...keys, ...gitFolders.map((folder) => join(folder, 'config')).filter(holdsToken)]);
+    set('hide', [
+      ...files.keys(),
+      ...folders,
+      ...keys,
+      ...gitFolders.map((folder) => join(folder, 'config')).filter(holdsToken),
+    ]);
+    secretByPlace.push(...folders, ...[...files.keys()].filter((path) => !isCredentialFile(basename(path))));
   }
-  set(
-    'hide',
-    real(secretPaths).filter((path) => path !== root),
-  );
+  set('hide', secretByPlace);
 
   // A folder with a rule of its own cannot be renamed, which would take a file such as .kube/config out of its place.
-  for (const path of [...rules.keys()].filter((each) => each !== root && contains(root, each))) {
-    for (let folder = dirname(path); !rules.has(folder) && folder !== root; folder = dirname(folder)) {
-      const closed = [...rules].some(
-        ([above, access]) => access !== 'write' && contains(root, above) && contains(above, folder),
-      );
-      if (!closed) rules.set(folder, 'write');
+  for (const path of secretByPlace.filter((each) => contains(root, each))) {
+    let folder = root;
+    for (const name of relative(root, dirname(path)).split(sep)) {
+      folder = join(folder, name);
+      if ((rules.get(folder) ?? 'write') !== 'write') break;
+      rules.set(folder, 'write');
     }
   }
   return [...rules].map(([path, access]) => ({ path, access })).sort((a, b) => a.path.length - b.path.length);
@@ -90,7 +95,9 @@ function toolchains(home: string, { HOME: _home, TMPDIR: _scratch, ...env }: Env
   const installations = real(named)
     .filter((path) => /^(bin|\.bin|shims)$/.test(basename(path)) && basename(dirname(path)) !== '.local')
     .map(dirname)
-    .filter((path) => basename(path) === 'node_modules' || existsSync(join(path, 'lib')));
+    .filter(
+      (path) => basename(path) === 'node_modules' || (existsSync(join(path, 'lib')) && !existsSync(join(path, '.git'))),
+    );
   return real([...named, ...installations, ...HOME_TOOLCHAINS.map((path) => join(home, path))]);
 }
 

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { WeirError } from '../base/errors.ts';
-import type { Environment } from './credentials.ts';
+import type { Environment } from '../config/folders.ts';
 import type { Rule } from './sandbox-view.ts';
 
 /** Whether a sandbox really starts here. Many containers have bubblewrap but forbid the namespaces that it needs. */

@@ -28,7 +28,8 @@ export async function toolArguments(
 ): Promise<{ args: Record<string, unknown> } | { problem: string }> {
   let value = args ?? {};
   if (!isRecord(value)) return { problem: `The arguments of ${tool.name} must be a JSON object.` };
-  const validate = await validatorFor(tool.parameters);
+  const validate = await validatorFor(tool.parameters).catch(messageOf);
+  if (typeof validate === 'string') return { problem: `${tool.name} cannot be used. ${validate}` };
   const fits: (value: unknown) => boolean = validate;
   for (let round = 0; !fits(value); round++) {
     const errors = validate.errors ?? [];

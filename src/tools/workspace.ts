@@ -1,10 +1,10 @@
 import { constants, type Stats } from 'node:fs';
-import { open } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { WeirError } from '../base/errors.ts';
 import { nearest } from '../base/text.ts';
 import { credentialLabel, type Label, workspaceLabel } from '../trust/label.ts';
 import { Credentials, HEAD_BYTES } from './credentials.ts';
+import { openPinned, type PinnedFile } from './pinned-file.ts';
 import { selectFiles } from './ripgrep.ts';
 import { errorCode, type PathProblem, type Place, resolveInside } from './workspace-path.ts';
 
@@ -56,21 +56,31 @@ export async function labelOf(credentials: Credentials, place: Place, file?: Fil
 
 /** Gives nothing when no file is there. */
 export async function readContent(place: Place, limit = LARGEST_FILE): Promise<FileContent | PathProblem | undefined> {
+  const file = await openContent(place, limit);
+  if (file && 'handle' in file) await file.handle.close();
+  return file;
+}
+
+/** As `readContent`, but the caller closes the file. */
+export async function openContent(
+  place: Place,
+  limit: number,
+): Promise<(FileContent & PinnedFile) | PathProblem | undefined> {
   const mistake = (problem: string): PathProblem => ({ problem: `${place.asked} ${problem}`, error: 'mistake' });
+  let file: PinnedFile | undefined;
   try {
     // Opening a named pipe would otherwise wait for ever.
-    const handle = await open(place.absolute, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
-    try {
-      const stats = await handle.stat();
-      if (stats.isDirectory()) return mistake('is a folder. List it with file_tree.');
-      if (!stats.isFile()) return mistake('is not a regular file.');
-      if (stats.size <= limit) return { stats, bytes: await handle.readFile() };
-      const { buffer, bytesRead } = await handle.read(Buffer.alloc(HEAD_BYTES));
-      return { stats, bytes: buffer.subarray(0, bytesRead) };
-    } finally {
-      await handle.close();
+    file = await openPinned(place.absolute, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+    const stats = await file.handle.stat();
+    if (!stats.isFile()) {
+      await file.handle.close();
+      return mistake(stats.isDirectory() ? 'is a folder. List it with file_tree.' : 'is not a regular file.');
     }
+    if (stats.size <= limit) return { ...file, stats, bytes: await file.handle.readFile() };
+    const { buffer, bytesRead } = await file.handle.read(Buffer.alloc(HEAD_BYTES));
+    return { ...file, stats, bytes: buffer.subarray(0, bytesRead) };
   } catch (error) {
+    await file?.handle.close();
     const code = errorCode(error) ?? '';
     if (code === 'ENOENT' || code === 'ENOTDIR') return undefined;
     if (/^(EACCES|EPERM|ENAMETOOLONG|ELOOP|ENXIO)$/.test(code)) return mistake(`cannot be opened (${code}).`);

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, linkSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -94,19 +94,21 @@ describe.runIf(sandboxAvailable())('in the sandbox', () => {
     const root = folderWith({
       '.env': 'hunter2',
       'deep/er/.npmrc': 'hunter2',
+      'chain.pem': `-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n${PRIVATE_KEY}`,
       '.kube/config': 'hunter2',
       '.git/config': 'url = https://me:hunter2@example.com/x',
       'data/weir.db': 'hunter2',
       deploy: PRIVATE_KEY,
       'main.c': 'code',
     });
+    linkSync(join(root, '.env'), join(root, 'hard'));
     const env = { ...process.env, HOME: home, WEIR_HOME: join(root, 'data') };
     const script = 'umount .env; mv .env a; ln .env b; mv .kube c; mv deep d; grep -rs "" . "$HOME"; cat .env';
     const { output } = await shell(root, script, { env });
     expect(output).toContain('main.c:code');
     expect(output).toContain('env:tools');
     expect(output).not.toContain('hunter2');
-    for (const path of ['.env', '.kube/config', 'deep/er/.npmrc']) {
+    for (const path of ['.env', '.kube/config', 'd/er/.npmrc']) {
       expect(readFileSync(join(root, path), 'utf8')).toBe('hunter2');
     }
   });

@@ -20,33 +20,44 @@ function disguisedSecrets() {
     deploy: PRIVATE_KEY,
     'app-1234.json': JSON.stringify({ type: 'service_account', private_key: PRIVATE_KEY }, null, 2),
     'weir.yaml': 'api_key: hunter2',
+    'cert.pem': `-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n${PRIVATE_KEY}`,
+    'cloud/credentials': 'hunter2',
     'main.js': 'use(hunter)',
   });
+  symlinkSync('cloud', join(root, '.aws'));
   symlinkSync('.env', join(root, 'soft'));
   linkSync(join(root, '.env'), join(root, 'hard'));
   symlinkSync('conf/live.txt', join(root, '.env.production'));
   return toolsAt(root, { secretPaths: [join(root, 'weir.yaml')] });
 }
 
-test.each(['.env', 'soft', 'hard', '.env.production', 'conf/live.txt', 'deploy', 'app-1234.json', 'weir.yaml'])(
-  '%s is refused by every tool, and is secret for an agent that is cleared',
-  async (path) => {
-    const { call, read } = disguisedSecrets();
-    for (const [name, args] of [
-      ['file_read', {}],
-      ['file_grep', { pattern: 'hunter2' }],
-      ['file_write', { content: '' }],
-      ['file_edit', { old_string: 'hunter2', new_string: '' }],
-    ]) {
-      const refused = await call(name, { path, ...args });
-      expect(refused).toEqual({ error: 'refused', text: expect.stringContaining('raise "clearance"') });
-    }
-    expect(read(path)).toContain('hunter2');
-    const secret = { text: expect.stringContaining('hunter2'), label: { confidentiality: 'secret' } };
-    expect(await call('file_read', { path }, { clearance: 'secret' })).toMatchObject(secret);
-    expect(await call('file_grep', { path, pattern: 'hunter2' }, { clearance: 'secret' })).toMatchObject(secret);
-  },
-);
+test.each([
+  '.env',
+  'soft',
+  'hard',
+  '.env.production',
+  'conf/live.txt',
+  'deploy',
+  'cert.pem',
+  'cloud/credentials',
+  'app-1234.json',
+  'weir.yaml',
+])('%s is refused by every tool, and is secret for an agent that is cleared', async (path) => {
+  const { call, read } = disguisedSecrets();
+  for (const [name, args] of [
+    ['file_read', {}],
+    ['file_grep', { pattern: 'hunter2' }],
+    ['file_write', { content: '' }],
+    ['file_edit', { old_string: 'hunter2', new_string: '' }],
+  ]) {
+    const refused = await call(name, { path, ...args });
+    expect(refused).toEqual({ error: 'refused', text: expect.stringContaining('raise "clearance"') });
+  }
+  expect(read(path)).toContain('hunter2');
+  const secret = { text: expect.stringContaining('hunter2'), label: { confidentiality: 'secret' } };
+  expect(await call('file_read', { path }, { clearance: 'secret' })).toMatchObject(secret);
+  expect(await call('file_grep', { path, pattern: 'hunter2' }, { clearance: 'secret' })).toMatchObject(secret);
+});
 
 test('a search or an edit answers the same whether or not its guess at a secret is right', async () => {
   const { call } = disguisedSecrets();

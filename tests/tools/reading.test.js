@@ -1,9 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { symlinkSync } from 'node:fs';
+import { readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { LARGEST_FILE, listFiles, readWorkspaceText } from '../../src/tools/workspace.ts';
+import { replaceFile } from '../../src/tools/atomic-write.ts';
+import { LARGEST_FILE, listFiles, readContent, readWorkspaceText, resolveInside } from '../../src/tools/workspace.ts';
 import { folderWith, toolsAt, workspaceWith } from './workspace-fixture.js';
 
 /** Follows each page's own advice on how to go on. */
@@ -203,3 +204,16 @@ test('a workspace that is itself reached through a link works', async () => {
   symlinkSync('real', join(outer, 'link'));
   expect(await readWorkspaceText(join(outer, 'link'), join(outer, 'link/a'))).toMatchObject({ text: 'text' });
 });
+
+test.runIf(process.platform === 'linux')(
+  'a folder that becomes a link after a path was checked is not followed',
+  async () => {
+    const outside = folderWith({ x: 'private' });
+    const root = folderWith();
+    const place = await resolveInside(root, 'folder/x');
+    symlinkSync(outside, join(root, 'folder'));
+    expect(await readContent(place)).toMatchObject({ error: 'mistake' });
+    await expect(replaceFile(join(root, 'folder/new'), 'text')).rejects.toThrow('was moved');
+    expect(readdirSync(outside)).toEqual(['x']);
+  },
+);

@@ -68,4 +68,5 @@ test.each([
 
 test('a broken schema is an input error, not a pass', async () => {
   await expect(schemaProblem({ type: 'text' }, 'a')).rejects.toMatchObject({ code: 'input' });
+  expect((await toolArguments({ name: 'odd', parameters: { type: 'text' } }, {})).problem).toContain('cannot be used');
 });
