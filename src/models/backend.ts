@@ -63,5 +63,7 @@ export interface Surroundings {
   home: string;
   /** Aborts when the registry closes. */
   closing: AbortSignal;
+  /** The context size at which each Ollama model is loaded. */
+  windows: Map<string, number>;
   onDownload?(progress: DownloadProgress): void;
 }

@@ -28,6 +28,12 @@ export class RefusedError extends ModelError {
 /** The model takes no `tools`, so they have to be described in the prompt. */
 export class NoToolsError extends ModelError {}
 
+export class UnreachableError extends WeirError {
+  constructor(origin: string, why: string) {
+    super('setup', `Cannot reach the model server at ${origin} (${why}). Start it, or check its URL.`);
+  }
+}
+
 /** A server, as errors speak of it. */
 export interface Peer {
   /** Its URL, with no credentials. */
@@ -50,7 +56,6 @@ const OVERFLOW = new RegExp(
     'maximum context length', // OpenAI, vLLM, OpenRouter, Mistral
     'context[_ ]length[_ ]exceeded',
     'exceeds? (the )?(available |model.s )?(maximum )?context', // llama-server, Ollama, OpenAI, Anthropic
-    'context size has been exceeded', // llama-server, when its slots share one cache
     '(prompt|input) (is )?too long', // Anthropic, Bedrock
     'exceeds the maximum number of tokens', // Google
     'maximum prompt length', // xAI
@@ -83,10 +88,10 @@ export async function classify(
   const detail = excerpt(redact(wording(failure.body), peer), 400);
   const said = `${peer.label} answered ${status}${detail ? `: ${detail}` : ''}`;
 
-  if (status === 402 || NO_CREDIT.test(whole)) {
+  if (status === 402 || (status < 500 && NO_CREDIT.test(whole))) {
     return new WeirError('setup', `The account is out of credit; add some, or choose another model. ${said}`);
   }
-  if (status === 401 || status === 403 || BAD_KEY.test(whole)) {
+  if (status === 401 || status === 403 || (status === 400 && BAD_KEY.test(detail))) {
     return new WeirError('setup', `The key is missing or was refused. Check ${peer.keySetting}. ${said}`);
   }
   if (status !== 429 && (status === 413 || OVERFLOW.test(whole))) {
@@ -96,7 +101,7 @@ export async function classify(
       prompt: size(PROMPT_SIZE),
     });
   }
-  if (NO_TOOLS.test(whole)) return new NoToolsError(said);
+  if (NO_TOOLS.test(detail)) return new NoToolsError(said);
   if (status === 404 || status === 405 || (status < 429 && NO_MODEL.test(whole))) {
     const known = (await list?.().catch(() => undefined)) ?? [];
     return known.length > 0 && !known.includes(model)

@@ -5,7 +5,7 @@ import type { Dispatcher } from 'undici';
 import { messageOf, WeirError } from '../base/errors.ts';
 import type { Limits } from '../config/types.ts';
 import { onAbort } from './abort.ts';
-import { TransientError } from './faults.ts';
+import { TransientError, UnreachableError } from './faults.ts';
 import { ModelError } from './types.ts';
 
 export interface HttpRequest {
@@ -220,8 +220,5 @@ function unsent(error: unknown, origin: string): Error {
   if (code === 'ERR_INVALID_CHAR') {
     return new WeirError('setup', `The key or a header for ${origin} has a character that HTTP does not allow.`);
   }
-  return new WeirError(
-    'setup',
-    `Cannot reach the model server at ${origin} (${code || messageOf(error)}). Start it, or check its URL.`,
-  );
+  return new UnreachableError(origin, code || messageOf(error));
 }

@@ -1,6 +1,5 @@
 import { WeirError } from '../base/errors.ts';
 import type { Config, ModelConfig, ProviderConfig } from '../config/types.ts';
-import { type Confidentiality, exceeds } from '../trust/label.ts';
 import type { Target } from './backend.ts';
 import type { ModelChoice } from './types.ts';
 
@@ -55,31 +54,37 @@ export function overlay(near: ModelConfig, far: ModelConfig | undefined): ModelC
 
 /** Where a choice leads. No target means that nobody named a model or a provider. */
 export function locate(choice: ModelChoice, directory: Directory): { target?: Target; settings: ModelConfig } {
-  const asked = choice.name ?? 'default';
-  const { name, settings } = followAliases(asked, directory.config.models);
-  const model = name === 'default' ? undefined : name;
-  const prefixed = model === undefined ? undefined : splitName(model, directory);
+  const { name, settings } = followAliases(choice.name ?? 'default', directory.config.models);
+  const { prefix, model } = splitName(name, directory);
 
   const url = directory.baseUrl ?? choice.url;
   if (url !== undefined) {
     const target = atUrl(url, choice, directory);
-    if (!prefixed || prefixed.prefix === target.prefix) {
-      return { target: { ...target, model: prefixed?.model ?? model }, settings };
-    }
-    // The config describes a model somewhere else. A slash is also part of many names on vLLM and OpenRouter.
-    const clearance: Confidentiality | undefined =
-      settings.clearance && !exceeds(settings.clearance, 'public') ? 'public' : undefined;
+    const described = prefix ? prefix === target.prefix : choice.name !== undefined || directory.baseUrl !== undefined;
+    if (described) return { target: { ...target, model }, settings };
+    // What the config says is about a model somewhere else, so it may only restrict this one. The name goes as it
+    // was given, since a slash is part of many names on vLLM and OpenRouter.
+    const clearance = settings.clearance === 'public' ? 'public' : undefined;
     return { target: { ...target, model: choice.name }, settings: { clearance } };
   }
-  if (prefixed) return { target: prefixed, settings };
-  const prefix = defaultProvider(directory) ?? (model === undefined ? undefined : 'ollama');
-  const provider = prefix === undefined ? undefined : providerNamed(prefix, directory);
+  const home = prefix ?? defaultProvider(directory) ?? (model === undefined ? undefined : 'ollama');
+  const provider = home === undefined ? undefined : providerNamed(home, directory);
   return { target: provider && { ...provider, model }, settings };
 }
 
+/** What the config says of a provider's model, under any of the names that lead to it, and then of the provider. */
+export function settingsOf(target: Target, model: string | undefined, directory: Directory): ModelConfig {
+  const { prefix, provider } = target;
+  const short = model?.replace(/:latest$/, '') ?? 'default';
+  const spellings = provider.type === 'ollama' ? [model, short, `${short}:latest`] : [model ?? short];
+  const bare = prefix ? prefix === (defaultProvider(directory) ?? 'ollama') : target.model === undefined;
+  const names = [...(prefix ? spellings.map((name) => `${prefix}/${name}`) : []), ...(bare ? spellings : [])];
+  const entries = names.map((name) => own(directory.config.models, name ?? '')).filter((entry) => !entry?.model);
+  return [...entries, provider].reduce<ModelConfig>(overlay, {});
+}
+
 export function providerNamed(prefix: string, { config, env }: Directory): Target | undefined {
-  const type = BUILT_IN.find((name) => name === prefix);
-  const provider = own(config.providers, prefix) ?? (type && { type });
+  const provider = declared(prefix, config);
   if (!provider) return undefined;
   const service = SERVICES[provider.type];
   // A key in the environment is for the service itself, not for another URL that speaks its protocol.
@@ -93,18 +98,25 @@ export function providerNamed(prefix: string, { config, env }: Directory): Targe
   };
 }
 
-function splitName(name: string, directory: Directory): Target | undefined {
-  const slash = name.indexOf('/');
-  const target = slash > 0 ? providerNamed(name.slice(0, slash), directory) : undefined;
-  const model = name.slice(slash + 1);
-  return target && { ...target, model: model === '' || model === 'default' ? undefined : model };
+function declared(prefix: string, config: Directory['config']): ProviderConfig | undefined {
+  const type = BUILT_IN.find((name) => name === prefix);
+  return own(config.providers, prefix) ?? (type && { type });
+}
+
+function splitName(name: string, { config }: Directory): { prefix?: string; model?: string } {
+  const head = name.slice(0, Math.max(name.indexOf('/'), 0));
+  const prefix = declared(head, config) ? head : undefined;
+  const model = prefix ? name.slice(prefix.length + 1) : name;
+  return { prefix, model: model === '' || model === 'default' ? undefined : model };
 }
 
 /** The provider called `default`, else the person's own server that the default model is on. */
 function defaultProvider(directory: Directory): string | undefined {
-  if (own(directory.config.providers, 'default')) return 'default';
-  const home = splitName(followAliases('default', directory.config.models).name, directory);
-  return home && ['openai-compatible', 'ollama'].includes(home.provider.type) ? home.prefix : undefined;
+  const { config } = directory;
+  if (own(config.providers, 'default')) return 'default';
+  const { prefix = '' } = splitName(followAliases('default', config.models).name, directory);
+  const type = declared(prefix, config)?.type;
+  return type === 'openai-compatible' || type === 'ollama' ? prefix : undefined;
 }
 
 /** A URL that the config knows keeps that provider's clearance, limits and key. */
@@ -112,12 +124,20 @@ function atUrl(url: string, choice: ModelChoice, directory: Directory): Target {
   const fromFlag = directory.baseUrl !== undefined;
   const key = (fromFlag ? directory.env.WEIR_API_KEY : expand(choice.apiKey, directory.env))?.trim() || undefined;
   const keySetting = fromFlag ? 'WEIR_API_KEY' : '"api_key" in the flow';
-  const [prefix] =
-    Object.entries(directory.config.providers).find(([, { base_url }]) => base_url && root(base_url) === root(url)) ??
-    [];
+  const prefix = Object.entries(directory.config.providers).find(([, provider]) => servesAt(provider, url))?.[0];
   const known = prefix === undefined ? undefined : providerNamed(prefix, directory);
   if (!known) return { provider: { type: 'openai-compatible', base_url: url, api_key: key }, keySetting };
   return key ? { ...known, provider: { ...known.provider, api_key: key }, keySetting } : known;
+}
+
+function servesAt(provider: ProviderConfig, url: string): boolean {
+  try {
+    const base = provider.base_url ?? SERVICES[provider.type]?.url;
+    return base !== undefined && root(base) === root(url);
+  } catch {
+    // Its URL needs a variable that is not set, which matters only to a run that uses this provider.
+    return false;
+  }
 }
 
 function expand(text: string | undefined, env: Env): string | undefined {

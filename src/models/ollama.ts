@@ -46,18 +46,22 @@ export async function connectOllama(target: Target, around: Surroundings): Promi
   const chosen = Number(/^num_ctx\s+(\d+)/m.exec(string(shown?.parameters))?.[1]) || 0;
   const wanted = Number(around.env.OLLAMA_CONTEXT_LENGTH) || DEFAULT_WINDOW;
   const window = Math.min(target.contextWindow ?? Math.max(chosen, wanted), trained);
+  // Tasks that ask for different sizes all get the largest.
+  const key = `${server.label} ${model}`;
+  around.windows.set(key, Math.max(window, around.windows.get(key) ?? 0));
   const cloud = isCloud(model, shown);
   const url = server.at('api/chat');
 
   async function call(request: ModelRequest, signal: AbortSignal): Promise<RawReply> {
-    const response = await server.send(url, requestBody(model, request, window), signal);
+    const loaded = around.windows.get(key) ?? window;
+    const response = await server.send(url, requestBody(model, request, loaded), signal);
     const outcome = (await failureOf(response)) ?? (await readChat(response, server.label));
     if (!('status' in outcome)) {
-      assertWholePrompt(request, outcome, model, window);
+      assertWholePrompt(request, outcome, model, loaded);
       return outcome;
     }
     const error = await classify(outcome, server, model);
-    if (error instanceof ModelError && error.overflow) error.overflow.window ??= window;
+    if (error instanceof ModelError && error.overflow) error.overflow.window ??= loaded;
     if (/requires more system memory/.test(error.message)) {
       throw new WeirError(
         'setup',

@@ -1,7 +1,8 @@
 import { WeirError } from '../base/errors.ts';
+import { sleep } from './abort.ts';
 import type { Backend, RawReply, Surroundings, Target } from './backend.ts';
-import { classify, NoToolsError, RefusedError } from './faults.ts';
-import { count, record, records, string } from './fields.ts';
+import { classify, NoToolsError, RefusedError, UnreachableError } from './faults.ts';
+import { count, parseJson, record, records, string } from './fields.ts';
 import { type OpenAiOpaque, readCompletion } from './openai-reply.ts';
 import { simplifySchema, toolDeclarations } from './schema.ts';
 import { failureOf, parseUrl, Server } from './server.ts';
@@ -18,14 +19,10 @@ export async function connectOpenAi(target: Target, around: Surroundings): Promi
   const server = new Server(around.http, base, target);
   const official = target.provider.type === 'openai';
 
-  // Servers that people run themselves may say more about themselves. Those pages lie beside /v1.
-  const beside = /\/v1\/*$/.test(base.pathname) ? '../' : '';
   const selfHosted = !official && (server.local || base.protocol === 'http:');
-  const probe = (path: string) => (selfHosted ? server.lookUp(beside + path).catch(() => undefined) : undefined);
-  const [props, tags] = await Promise.all([probe('props'), probe('api/tags')]);
-
+  const { props, ollama } = selfHosted ? await identify(server, around.closing) : {};
   // Ollama's /v1 cannot set the context size, and drops the front of a longer prompt without a word.
-  if (!props?.total_slots && Array.isArray(tags?.models) && records(tags.models).every((model) => model.digest)) {
+  if (ollama) {
     const { connectOllama } = await import('./ollama.ts');
     return connectOllama(target, around);
   }
@@ -66,6 +63,27 @@ export async function connectOpenAi(target: Target, around: Surroundings): Promi
     nativeTools: record(props?.chat_template_caps).supports_tools !== false,
     call,
   };
+}
+
+/** Servers that people run themselves may say what they are, on pages that lie beside /v1. */
+async function identify(
+  server: Server,
+  closing: AbortSignal,
+): Promise<{ props?: Record<string, unknown>; ollama?: boolean }> {
+  const beside = server.label.endsWith('/v1') ? '../' : '';
+  const probe = (path: string) =>
+    server.page(beside + path).catch((error: unknown) => {
+      if (error instanceof UnreachableError) throw error;
+    });
+  let props = await probe('props');
+  // llama-server listens while it loads its model, and knows its limits only afterwards.
+  while (props?.status === 503 && props.body.includes('Loading model')) {
+    await sleep(250, closing);
+    props = await probe('props');
+  }
+  const said = record(props?.status === 200 && parseJson(props.body));
+  if (!props || said.default_generation_settings) return { props: said };
+  return { props: said, ollama: (await probe(''))?.body === 'Ollama is running' };
 }
 
 async function listModels(server: Server): Promise<string[]> {

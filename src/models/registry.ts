@@ -1,11 +1,11 @@
 import type { Config, ModelConfig } from '../config/types.ts';
 import type { AiSdkModel } from './ai-sdk.ts';
-import type { Backend, DownloadProgress, Surroundings, Target } from './backend.ts';
+import type { Backend, DownloadProgress, Surroundings } from './backend.ts';
 import { connect, defaultTarget } from './connect.ts';
 import { NoToolsError, RefusedError } from './faults.ts';
 import { Http } from './http.ts';
 import { createLane } from './lane.ts';
-import { type Directory, followAliases, locate, overlay, own } from './naming.ts';
+import { type Directory, followAliases, locate, overlay, own, settingsOf } from './naming.ts';
 import { withPromptedTools } from './prompted-tools.ts';
 import { checkReply } from './reply.ts';
 import { type Pause, type RetryNotice, withRetries } from './retry.ts';
@@ -40,6 +40,11 @@ export function createModels(options: ModelsOptions): Models {
   return new Registry(options);
 }
 
+export function surroundingsFor(options: ModelsOptions, closing: AbortSignal): Surroundings {
+  const { config, home, onDownload, env = process.env } = options;
+  return { http: new Http(config.limits, env), env, home, onDownload, closing, windows: new Map() };
+}
+
 class Registry implements Models {
   readonly #directory: Directory;
   readonly #around: Surroundings;
@@ -50,9 +55,8 @@ class Registry implements Models {
   readonly #objectLanes = new Map<Model, Lane>();
 
   constructor(private readonly options: ModelsOptions) {
-    const { config, home, baseUrl, onDownload, env = process.env } = options;
-    this.#directory = { config, env, baseUrl };
-    this.#around = { http: new Http(config.limits, env), env, home, onDownload, closing: this.#closing.signal };
+    this.#around = surroundingsFor(options, this.#closing.signal);
+    this.#directory = { config: options.config, env: this.#around.env, baseUrl: options.baseUrl };
   }
 
   resolve(asked: ModelChoice): Promise<BoundModel> {
@@ -100,19 +104,14 @@ class Registry implements Models {
 
     const located = locate(given === undefined ? choice : { name: given }, this.#directory);
     const target = located.target ?? (await defaultTarget(this.#directory, this.#around));
-    const settingsFor = (id: string | undefined) =>
-      overlay(
-        overlay({ context_window: choice.contextWindow }, located.settings),
-        overlay(own(config.models, fullName(target, id ?? 'default')) ?? {}, target.provider),
-      );
-    const sized = { ...target, contextWindow: settingsFor(target.model).context_window };
+    const settingsFor = (id: string | undefined) => overlay(located.settings, settingsOf(target, id, this.#directory));
+    // An embedded model is loaded once, at the size in the config; a flow can only ask for less.
+    const resized = target.provider.type === 'embedded' ? undefined : choice.contextWindow;
+    const sized = { ...target, contextWindow: resized ?? settingsFor(target.model).context_window };
     const backend = await remembered(this.#backends, JSON.stringify(sized), () => connect(sized, this.#around));
-    return this.#bindBackend(
-      backend,
-      fullName(target, backend.model),
-      settingsFor(backend.model),
-      target.provider.concurrency,
-    );
+    const settings = overlay({ context_window: choice.contextWindow }, settingsFor(backend.model));
+    const name = target.prefix ? `${target.prefix}/${backend.model}` : backend.model;
+    return this.#bindBackend(backend, name, settings, target.provider.concurrency);
   }
 
   #bindBackend(backend: Backend, name: string, settings: ModelConfig, concurrency?: number): BoundModel {
@@ -169,10 +168,6 @@ class Registry implements Models {
       generate: (request, signal) => model.generate(request, signal),
     };
   }
-}
-
-function fullName({ prefix }: Target, model: string): string {
-  return prefix ? `${prefix}/${model}` : model;
 }
 
 /** Shares one attempt among all who ask, and forgets it if it fails, so that a server started later is found. */

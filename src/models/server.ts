@@ -54,20 +54,23 @@ export class Server implements Peer {
     return this.http.send({ url, headers: this.#headers, body: JSON.stringify(body) }, signal);
   }
 
-  /** Asks about the server itself. Undefined when it has no such page; throws when it cannot be reached. */
-  async lookUp(path: string, body?: unknown): Promise<Record<string, unknown> | undefined> {
-    const signal = AbortSignal.timeout(LOOKUP_MS);
+  /** Asks about the server itself. Undefined when it does not answer in time; throws when it cannot be reached. */
+  async page(path: string, body?: unknown): Promise<{ status: number; body: string } | undefined> {
     try {
-      const response = await this.send(this.at(path), body, signal);
-      const { status } = response;
-      const text = await textOf(response);
-      if (status === 401) throw await classify({ status, body: text }, this, '');
-      const value = status === 200 ? parseJson(text) : undefined;
-      return isRecord(value) ? value : undefined;
+      const response = await this.send(this.at(path), body, AbortSignal.timeout(LOOKUP_MS));
+      return { status: response.status, body: await textOf(response) };
     } catch (error) {
       if (error instanceof WeirError) throw error;
       return undefined;
     }
+  }
+
+  /** A page of JSON; undefined when the server has no such page. */
+  async lookUp(path: string, body?: unknown): Promise<Record<string, unknown> | undefined> {
+    const page = await this.page(path, body);
+    if (page?.status === 401) throw await classify(page, this, '');
+    const value = page?.status === 200 ? parseJson(page.body) : undefined;
+    return isRecord(value) ? value : undefined;
   }
 }
 

@@ -1,0 +1,63 @@
+import { setImmediate as turn } from 'node:timers/promises';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { createLane, LONGEST_STREAK } from '../../src/models/lane.ts';
+import { never } from './harness.js';
+
+/** The turns in the order in which the lane lets them in. */
+async function admitted(lane, turns) {
+  const seen = [];
+  await Promise.all(
+    turns.map(async (wanted) => {
+      const release = await lane.acquire(wanted, never);
+      seen.push(wanted);
+      release();
+    }),
+  );
+  return seen;
+}
+
+test('calls go by priority and then by order, even when the lane was idle', async () => {
+  const turns = fc.array(fc.record({ priority: fc.nat(3), model: fc.constantFrom('a', 'b') }));
+  const property = fc.asyncProperty(turns, async (drawn) => {
+    const wanted = drawn.map((rest, position) => ({ ...rest, order: -position }));
+    const ranked = wanted.toSorted((a, b) => b.priority - a.priority || a.order - b.order);
+    expect(await admitted(createLane(1), wanted)).toEqual(ranked);
+  });
+  await fc.assert(property, { seed: 1 });
+});
+
+test('whoever gives up or releases twice, the slots are all used and never exceeded', async () => {
+  const property = fc.asyncProperty(
+    fc.integer({ min: 1, max: 4 }),
+    fc.array(fc.boolean(), { maxLength: 30 }),
+    async (slots, quits) => {
+      const lane = createLane(slots, true);
+      let running = 0;
+      let most = 0;
+      const outcomes = await Promise.allSettled(
+        quits.map(async (quitting, order) => {
+          const controller = new AbortController();
+          const slot = lane.acquire({ priority: 0, order, model: `m${order % 3}` }, controller.signal);
+          if (quitting) controller.abort('gave up');
+          const release = await slot;
+          most = Math.max(most, ++running);
+          await turn();
+          running--;
+          release();
+          release();
+        }),
+      );
+      expect(outcomes.map(({ reason }) => reason === 'gave up')).toEqual(quits);
+      expect(most).toBe(Math.min(slots, quits.filter((quitting) => !quitting).length));
+    },
+  );
+  await fc.assert(property, { seed: 1 });
+});
+
+test('a local server stays with the loaded model, but not for ever', async () => {
+  const turns = Array.from({ length: 100 }, (_, order) => ({ priority: 0, order, model: order % 2 ? 'b' : 'a' }));
+  const models = (await admitted(createLane(1, true), turns)).map(({ model }) => model);
+  expect(models.indexOf('b')).toBe(LONGEST_STREAK + 1);
+  expect(models.filter((model, at) => at > 0 && model !== models[at - 1]).length).toBeLessThan(6);
+});
