@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { packagePath } from '../base/package.ts';
+import { aliasChain } from './aliases.ts';
 import { conform } from './conform.ts';
 import { toSeconds } from './fields.ts';
 import { configFolder, type Environment } from './folders.ts';
@@ -25,6 +26,9 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
 };
 
 const NAMED_TYPES = ['openai', 'ollama', 'anthropic', 'google', 'asksage', 'embedded'] as const;
+
+/** Settings that matter only once a provider or server is used, so an unset variable in one is an error only then. */
+const CONNECTION_KEYS = ['base_url', 'api_key', 'headers', 'url', 'command', 'args', 'env', 'cwd'];
 
 interface Lookup {
   file?: string;
@@ -61,7 +65,7 @@ function build({ value, spelling }: Source, env: Environment, report: Report): C
     try {
       return expandVariables(text, env, `${path.join('.')} in the config`);
     } catch (error) {
-      if (path.length > 2 && (path[0] === 'providers' || path[0] === 'mcp_servers')) unset.push({ path, error });
+      if (CONNECTION_KEYS.includes(String(path[2]))) unset.push({ path, error });
       else report.error(path, (error as Error).message);
       return undefined;
     }
@@ -71,12 +75,20 @@ function build({ value, spelling }: Source, env: Environment, report: Report): C
   const config: Config = {
     providers: table(file.providers, (provider, name) => toProvider(provider, name, report)),
     models: table(file.models, (model) => (typeof model === 'string' ? { model } : model)),
-    personas: table({ ...builtInPersonas(), ...file.personas }, (persona) => persona),
+    personas: table({ ...builtInPersonas(), ...file.personas }, ({ model, ...persona }) =>
+      model && model !== 'auto' ? { ...persona, model } : persona,
+    ),
     mcp_servers: table(file.mcp_servers, (server, name) => toServer(server, name, report)),
     limits: { ...DEFAULT_LIMITS, ...table(file.limits, toSeconds) },
     commands: table(file.commands, (command, name) => toCommand(command, name, report)),
     keep_transcripts: file.keep_transcripts ?? false,
   };
+  for (const name of Object.keys(config.models)) {
+    const chain = aliasChain(name, config.models);
+    if (chain.length === 1 || chain.at(-1) !== name) continue;
+    report.error(['models', name], `These names stand for each other in a circle: ${chain.join(' -> ')}.`);
+    break;
+  }
   if (report.failed) throw new ProblemsError(report.list());
   for (const { path, error } of unset) {
     const [section, name, key] = path as ['providers' | 'mcp_servers', string, string];

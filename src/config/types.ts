@@ -62,7 +62,10 @@ export interface Limits {
   build_timeout: number;
 }
 
-/** A checked config, with defaults filled in and `${VAR}` expanded. It may hold keys, so it is never stored. */
+/**
+ * A checked config, with defaults filled in and `${VAR}` expanded. It may hold keys, so it is never stored.
+ * Reading a provider's or server's setting whose variable is unset throws a `setup` error. Tables have no prototype.
+ */
 export interface Config {
   providers: Record<string, ProviderConfig>;
   /** In the file, a plain string stands for `{ model }`. The name `default` is the default model. */

@@ -2,13 +2,15 @@ import { type Path, quote, type Report } from '../config/problems.ts';
 import type { Source } from '../config/source.ts';
 import type { Caller } from './parameters.ts';
 import type { Placeholders } from './placeholders.ts';
-import type { FlowDefinition } from './types.ts';
+import type { FlowDefinition, Task } from './types.ts';
 
 /** What the readers of the three kinds of flow work with. */
 export interface Context {
   report: Report;
   placeholders: Placeholders;
   spelling: Source['spelling'];
+  /** For each task, the parts that an earlier load has already read. */
+  kept?: (Partial<Task> | undefined)[];
   /** Loads a sub-flow. Undefined if it has errors, which are then in the report. */
   embed(reference: string, caller: Caller, path: Path): { file: string; definition: FlowDefinition } | undefined;
 }

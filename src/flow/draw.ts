@@ -97,7 +97,7 @@ function drawEdge(edge: GraphEdge, { points = [], x = 0, y = 0, width = 0 }: Edg
   const route =
     edge.from === edge.to
       ? `${at(side, middle - 8)}C${at(side + 34, middle - 24, side + 34, middle + 24, side, middle + 8)}`
-      : points.map((point) => at(point.x, point.y)).join('L');
+      : points.map((point: { x: number; y: number }) => at(point.x, point.y)).join('L');
   const path = `<path class="edge${edge.dashed ? ' dashed' : ''}" d="M${route}"/>`;
   return edge.label ? `${path}${box(x, y, width, 18, 'fill="#fff"')}${write(edge.label, x, y, true)}` : path;
 }

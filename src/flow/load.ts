@@ -1,8 +1,10 @@
 import { resolve } from 'node:path';
+import { isRecord } from '../base/json.ts';
 import { type Problem, ProblemsError, Report } from '../config/problems.ts';
-import { readText, type Source } from '../config/source.ts';
+import { readText } from '../config/source.ts';
 import type { Catalogue } from './catalogue.ts';
-import { type Format, Loader, parseFlow } from './loader.ts';
+import { splitLoaded } from './loaded-tasks.ts';
+import { type FlowSource, type Format, Loader, parseFlow } from './loader.ts';
 import { locateFlow, noSuchFlow } from './locate.ts';
 import type { FlowDefinition } from './types.ts';
 
@@ -40,7 +42,11 @@ export function loadFlow(text: string, params: ParameterValues = {}, options: Lo
 
 /** Makes a flow from a plain object that has the shape of a flow file. Throws `FlowError`. */
 export function defineFlow(object: unknown, params: ParameterValues = {}, options: LoadOptions = {}): FlowDefinition {
-  return sound(examine({ value: object }, params, options, new Report(options.file), true));
+  const parts = isRecord(object) && Array.isArray(object.tasks) ? object.tasks.map(splitLoaded) : undefined;
+  const value = parts ? { ...(object as object), tasks: parts.map(({ written }) => written) } : object;
+  return sound(
+    examine({ value, kept: parts?.map(({ kept }) => kept) }, params, options, new Report(options.file), true),
+  );
 }
 
 /** Reads a flow file, or a shipped flow by its name. `file` is absolute. Throws `FlowError`. */
@@ -81,7 +87,7 @@ function examineFile(fileOrName: string, params: ParameterValues, options: LoadO
 }
 
 function examine(
-  source: Source | undefined,
+  source: FlowSource | undefined,
   values: ParameterValues,
   { catalogue }: LoadOptions,
   report: Report,

@@ -18,6 +18,8 @@ import type { FlowDefinition } from './types.ts';
 
 export type Format = 'yaml' | 'json' | 'toml';
 
+export type FlowSource = Source & Pick<Context, 'kept'>;
+
 /** Agents and bytes are counted over a flow and all its sub-flows, once for each use. */
 export const FLOW_LIMITS = { agents: 50_000, subFlowDepth: 8, embeddedBytes: 50_000_000 };
 
@@ -55,7 +57,7 @@ export class Loader {
   constructor(private readonly catalogue?: Catalogue) {}
 
   /** Undefined if the report has errors. */
-  read({ value, spelling }: Source, caller: Caller, report: Report): FlowDefinition | undefined {
+  read({ value, spelling, kept }: FlowSource, caller: Caller, report: Report): FlowDefinition | undefined {
     if (!isRecord(value)) {
       const found = value === null || value === undefined ? 'This is empty' : 'This is not a flow';
       return void report.error([], `${found}. A flow is a mapping with keys such as "kind", "name" and "tasks".`);
@@ -73,7 +75,7 @@ export class Loader {
     const flow = {
       name: report.file === undefined ? 'flow' : basename(report.file, extname(report.file)),
       personas: {},
-      ...this.#readBody(body, { report, placeholders, spelling, embed }),
+      ...this.#readBody(body, { report, placeholders, spelling, kept, embed }),
       parameters,
       values: Object.fromEntries([...bindings].filter(([, bound]) => typeof bound !== 'symbol')),
     } as FlowDefinition;

@@ -13,7 +13,9 @@ type Positions = ReadonlyMap<string, number>;
 /** Reads the tasks of a DAG, and checks how they fit together. */
 export function readDag(draft: Draft<DagFile>, context: Context): { tasks: Task[] } {
   const { report } = context;
-  const tasks = (draft.tasks ?? []).map((task, index) => readTask(task ?? {}, ['tasks', index], context));
+  const tasks = (draft.tasks ?? []).map((task, index) =>
+    Object.assign(readTask(task ?? {}, ['tasks', index], context), context.kept?.[index]),
+  );
   const positions = indexById(draft.tasks && tasks, 'tasks', report);
   checkGraph(tasks, positions, report);
   checkExpressions(tasks, positions, context);

@@ -32,6 +32,9 @@ export function readTask(draft: TaskDraft, path: Path, context: Context): Task {
   } = draft;
   const task = { id: '', specialist: '', depends_on: [], ...plain } as unknown as Task;
   task.mandate = placeholders.template(mandate, [...path, 'mandate'], for_each !== undefined);
+  if (mandate && flow === undefined && typeof task.mandate === 'string' && task.mandate.trim() === '') {
+    report.error([...path, 'mandate'], '"mandate" is blank once its parameters are filled in. Give them values.');
+  }
   dropAuto(task, 'model');
   if (timeout !== undefined) task.timeout = toSeconds(timeout);
   if (verification) {
