@@ -8,7 +8,7 @@ const extract = z.object({ do: z.literal('extract'), name, fields: z.array(name)
 const say = z.object({ do: z.literal('say'), name, text });
 
 const branch = z
-  .array(z.discriminatedUnion('do', [ask, extract, say]))
+  .array(z.union([ask, extract, say]))
   .min(1)
   .max(4);
 
@@ -27,7 +27,7 @@ const forEach = z.object({
   name,
   item: text,
   steps: z
-    .array(z.discriminatedUnion('do', [ask, extract, say, route, check]))
+    .array(z.union([ask, extract, say, route, check]))
     .min(1)
     .max(4),
 });
@@ -40,7 +40,7 @@ export const outlineSchema = z.object({
   title: z.string().min(1).max(80),
   input: z.enum(['text', 'file']),
   steps: z
-    .array(z.discriminatedUnion('do', [ask, extract, say, route, check, forEach]))
+    .array(z.union([ask, extract, say, route, check, forEach]))
     .min(1)
     .max(8),
 });

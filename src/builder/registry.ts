@@ -4,6 +4,9 @@ import type { WorkflowNode } from './types.ts';
 const text = z.string().refine((value) => value.trim() !== '', 'must not be empty');
 const variableName = z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, 'must be one word of letters, digits and _');
 
+/** A file arrives as an input. A path in a workflow, or in a model's reply, is never opened. */
+const inputReference = z.string().regex(/^(?:\{\{\s*)?input\.[^\s.{}]+(?:\s*\}\})?$/, 'must name an input, as input.NAME');
+
 export const OPERATORS = [
   'equals',
   'not_equals',
@@ -73,7 +76,7 @@ const CONFIGS = {
   variable_assignment: z.object({ variable_name: variableName, source: z.string() }),
   variable_transform: z.object({ transformations: z.array(transformation).min(1) }),
   flat_response: z.object({ template: z.union([text, z.record(z.string(), z.unknown())]) }),
-  read_file: z.object({ file: text, variable_name: variableName.optional() }),
+  read_file: z.object({ file: inputReference, variable_name: variableName.optional() }),
   train_file: z.object({}),
   train_array: z.object({}),
   text_to_speech: z.object({}),
