@@ -7,7 +7,7 @@ const lineAt = (text: string, index: number): number => text.slice(0, index).spl
 /** `text` with the line ending that most lines of `model` have. */
 function endedLike(model: string, text: string): string {
   const lines = model.split('\n').length - 1;
-  if (lines === 0) return text;
+  if (lines === 0) return model.includes('\r') ? text.replace(/\r?\n/g, '\r') : text;
   return (model.split('\r\n').length - 1) * 2 > lines ? text.replace(/\r?\n/g, '\r\n') : withLf(text);
 }
 
@@ -16,34 +16,42 @@ export function savedLike(before: string, content: string): string {
   return (before.startsWith(BOM) && !content.startsWith(BOM) ? BOM : '') + endedLike(before, content);
 }
 
-/** Replaces the one place where `old` stands, whatever its line endings. Every other character stays as it is. */
+/**
+ * Replaces the one place where `old` stands, whatever its line endings. If it stands nowhere, spaces at the ends of lines
+ * are overlooked too, since models do not copy them. Every character outside the match stays as it is.
+ */
 export function replaceOnce(
   text: string,
   old: string,
   replacement: string,
 ): { text: string; line: number } | { problem: string } {
-  const plain = withLf(text);
-  const wanted = withLf(old);
-  const places: number[] = [];
-  for (let at = plain.indexOf(wanted); at >= 0 && places.length < LINES_NAMED; at = plain.indexOf(wanted, at + 1)) {
-    places.push(at);
+  for (const lineEnd of [/\r\n/g, /(?<![ \t])[ \t]*(?:\r\n?|\n)/g]) {
+    const plain = text.replace(lineEnd, '\n');
+    const wanted = old.replace(lineEnd, '\n');
+    const places: number[] = [];
+    for (let at = plain.indexOf(wanted); at >= 0 && places.length < LINES_NAMED; at = plain.indexOf(wanted, at + 1)) {
+      places.push(at);
+    }
+    const [start] = places;
+    if (start === undefined) continue;
+    if (places.length > 1) {
+      const lines = [...new Set(places.map((at) => lineAt(plain, at)))].join(', ');
+      return { problem: `old_string is in several places (lines ${lines}). Add the text around the one to change.` };
+    }
+    const [from, to] = [start, start + wanted.length].map((index) => originalIndex(text, lineEnd, index));
+    return { text: text.slice(0, from) + endedLike(text, replacement) + text.slice(to), line: lineAt(plain, start) };
   }
-  const [start] = places;
-  if (start === undefined) return { problem: `old_string is not in the file. ${hint(plain, wanted)}` };
-  if (places.length > 1) {
-    const lines = [...new Set(places.map((at) => lineAt(plain, at)))].join(', ');
-    return { problem: `old_string is in several places (lines ${lines}). Add the text around the one to change.` };
-  }
-  const from = advance(text, 0, start);
-  const to = advance(text, from, wanted.length);
-  return { text: text.slice(0, from) + endedLike(text, replacement) + text.slice(to), line: lineAt(plain, start) };
+  return { problem: `old_string is not in the file. ${hint(withLf(text), withLf(old))}` };
 }
 
-/** The index `count` characters after `from`, counting CRLF as one. */
-function advance(text: string, from: number, count: number): number {
-  let index = from;
-  for (let left = count; left > 0; left--) index += text[index] === '\r' && text[index + 1] === '\n' ? 2 : 1;
-  return index;
+/** Where `index` falls in `text`, given that it counts each match of `lineEnd` as one character. */
+function originalIndex(text: string, lineEnd: RegExp, index: number): number {
+  let original = index;
+  for (const match of text.matchAll(lineEnd)) {
+    if (match.index >= original) break;
+    original += match[0].length - 1;
+  }
+  return original;
 }
 
 function hint(text: string, wanted: string): string {

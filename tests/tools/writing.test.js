@@ -60,3 +60,11 @@ test.each([
   expect(await call(...request)).toMatchObject({ error: 'mistake', text: expect.stringContaining(hint) });
   expect(Object.fromEntries(readdirSync(root).map((name) => [name, readFileSync(join(root, name))]))).toEqual(files);
 });
+
+test.each([
+  ['a  \nb \nc \n', 'x\ny \nc \n'],
+  ['a\rb\rc\r', 'x\ry\rc\r'],
+  ['a \nb, a\nb', 'a \nb, x\ny'],
+])('an edit finds its lines in %j, preferring an exact match', (before, after) => {
+  expect(replaceOnce(before, 'a\nb', 'x\ny').text).toBe(after);
+});
