@@ -55,11 +55,7 @@ function visit(schema: Schema, value: unknown, path: Path, reading: Reading): un
     case 'nonoptional':
       return visit(def.innerType, value, path, reading);
     case 'array':
-      return Array.from(Array.isArray(value) ? value : [value]).flatMap((item, index) =>
-        isBlank(def.element, item, reading)
-          ? []
-          : [visit(def.element, item, Array.isArray(value) ? [...path, index] : path, reading)],
-      );
+      return visitList(def.element, value, path, reading);
     case 'object':
     case 'record':
       if (!isRecord(value)) return mismatch('a mapping of keys to values', value, path, reading.report, true);
@@ -87,6 +83,15 @@ function isBlank(schema: Schema, value: unknown, reading: Reading): boolean {
   const { def } = (schema as z.core.$ZodTypes)._zod;
   if ('innerType' in def) return isBlank(def.innerType, value, reading);
   return !['array', 'unknown'].includes(def.type) && !notesOf(schema).verbatim;
+}
+
+function visitList(schema: Schema, value: unknown, path: Path, reading: Reading): unknown[] {
+  return Array.from(Array.isArray(value) ? value : [value]).flatMap((item, index) => {
+    if (isBlank(schema, item, reading)) return [];
+    const sound = visit(schema, item, Array.isArray(value) ? [...path, index] : path, reading);
+    // With no error to explain it, a gap is a choice that waits for a parameter.
+    return sound === undefined && !reading.report.failed ? [] : [sound];
+  });
 }
 
 function visitObject(shape: z.core.$ZodShape, value: Record<string, unknown>, path: Path, reading: Reading) {

@@ -49,7 +49,9 @@ export class Report {
       ({ severity, path: at, message }) =>
         severity === 'error' &&
         path.every((step, index) => at[index] === step) &&
-        (at[path.length] === key || message.endsWith(`"${key}"?`) || message.includes('must be a mapping')),
+        (at.length === path.length
+          ? message.includes('must be a mapping')
+          : at[path.length] === key || (at.length === path.length + 1 && message.endsWith(`mean "${key}"?`))),
     );
   }
 

@@ -14,6 +14,15 @@ export interface Source {
 
 export const TOO_LARGE = `The file is larger than the limit of ${SOURCE_LIMITS.bytes / 1e6} MB.`;
 
+/** Text without the marks of the editor that saved it. */
+export const plainLines = (text: string) => text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+
+/** Why a line is bad syntax, when the cause came from copying and pasting and the parser would not name it. */
+export function pastingFault(line = ''): string | undefined {
+  if (line.startsWith('```')) return 'This line is a Markdown fence. Remove it.';
+  return line.includes('\u00A0') ? 'This line has a no-break space. Replace it with a plain one.' : undefined;
+}
+
 /** The text of a file, or undefined after reporting why there is none. */
 export function readText(file: string, report: Report): string | undefined {
   try {

@@ -14,7 +14,7 @@ import {
 } from 'yaml';
 import { isRecord } from '../base/json.ts';
 import { type Path, type Position, quote, type Report, type Target } from './problems.ts';
-import { SOURCE_LIMITS, type Source } from './source.ts';
+import { pastingFault, plainLines, SOURCE_LIMITS, type Source } from './source.ts';
 
 /** Stand-ins for the braces of a placeholder, which YAML would read as a mapping. Unicode reserves them for such use. */
 const [OPEN, CLOSE] = ['\uFDD0\uFDD0', '\uFDD1\uFDD1'];
@@ -38,7 +38,8 @@ class PastLimit extends Error {}
  * Reads YAML or JSON, and teaches `report` where each value stands. `{{ … }}` is text wherever it is written.
  * Gives undefined if the syntax is wrong.
  */
-export function readYaml(text: string, report: Report): Source | undefined {
+export function readYaml(written: string, report: Report): Source | undefined {
+  const text = plainLines(written);
   const lines = new LineCounter();
   const position = (offset = 0): Position => {
     const { line, col } = lines.linePos(offset);
@@ -54,11 +55,17 @@ export function readYaml(text: string, report: Report): Source | undefined {
   if (second) report.errorAt(position(second.range[0]), 'A second document starts here. Keep one to a file.');
   // A tag that the library only warns about would swallow the start of a value such as `!done`.
   const errors = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
+  // A tab makes the lines around it look wrong too.
+  const tabs = errors.filter(({ code }) => code === 'TAB_AS_INDENT');
   const explained = new Set<number>();
-  for (const error of errors) {
+  for (const error of tabs.length > 0 ? tabs : errors) {
     const at = position(error.pos[0]);
-    if (!explained.has(at.line)) report.errorAt(at, explain(error));
+    if (explained.has(at.line)) continue;
     explained.add(at.line);
+    report.errorAt(
+      at,
+      pastingFault(text.slice(lines.lineStarts[at.line - 1], lines.lineStarts[at.line])) ?? explain(error),
+    );
   }
   if (errors.length > 0) return undefined;
 
@@ -66,6 +73,12 @@ export function readYaml(text: string, report: Report): Source | undefined {
   report.locate = (path, target) => position(offsetOf(document.contents, path, target, converter.targets, text));
   try {
     const value = converter.convert(document.contents, []);
+    for (const path of converter.cutShort) {
+      report.warn(
+        path,
+        'YAML reads " #" as the start of a comment, so this text ends there. Quote it to keep the rest.',
+      );
+    }
     return { value, spelling: (path) => converter.spellings.get(path.join('\0')) };
   } catch (error) {
     if (error instanceof PastLimit) return undefined;
@@ -98,6 +111,8 @@ function explain({ code, message }: YAMLError): string {
 /** Turns nodes into plain values. The library's own conversion searches the whole document for each alias. */
 class Converter {
   readonly spellings = new Map<string, string>();
+  /** Text such as `Fix issue #12`, whose end is probably not meant as a comment. */
+  readonly cutShort: Path[] = [];
   readonly targets = new Map<Alias, Node>();
   readonly #anchors = new Map<string, Node>();
   #values = 0;
@@ -118,6 +133,8 @@ class Converter {
     if (node.anchor && !copying) this.#anchors.set(node.anchor, node);
     if (isSeq(node)) return node.items.map((child, index) => this.convert(child, [...path, index], copying));
     if (isScalar(node)) {
+      if (node.type === 'PLAIN' && /^\w/.test(node.comment ?? '') && node.source?.includes(' '))
+        this.cutShort.push(path);
       if (typeof node.value === 'string') return unmask(node.value);
       if (node.source && node.source !== String(node.value)) this.spellings.set(path.join('\0'), node.source);
       return node.value;

@@ -33,11 +33,10 @@ const ITERATIVE_DEFAULTS = {
 };
 
 /** Parses a flow's text. Without a format or a telling extension, it is TOML if its first statement looks like TOML. */
-export function parseFlow(written: string, report: Report, format?: Format): Source | undefined {
-  if (Buffer.byteLength(written) > SOURCE_LIMITS.bytes) return void report.errorAt(undefined, TOO_LARGE);
-  const text = written.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+export function parseFlow(text: string, report: Report, format?: Format): Source | undefined {
+  if (Buffer.byteLength(text) > SOURCE_LIMITS.bytes) return void report.errorAt(undefined, TOO_LARGE);
   const named = format ?? /\.(toml|ya?ml|json)$/i.exec(report.file ?? '')?.[1]?.toLowerCase();
-  const first = /^[ \t]*([^#\s].*)/m.exec(text)?.[1] ?? '';
+  const first = /^[ \t\uFEFF]*([^#\s].*)/m.exec(text)?.[1] ?? '';
   const toml = named ? named === 'toml' : /^(\[\[?[\w. ]+\]|[\w.-]+\s*=)/.test(first);
   return toml ? readToml(text, report) : readYaml(text, report);
 }
@@ -58,8 +57,9 @@ export class Loader {
 
   /** Undefined if the report has errors. */
   read({ value, spelling, kept }: FlowSource, caller: Caller, report: Report): FlowDefinition | undefined {
-    if (!isRecord(value)) {
-      const found = value === null || value === undefined ? 'This is empty' : 'This is not a flow';
+    const empty = isRecord(value) ? Object.keys(value).length === 0 : !value;
+    if (empty || !isRecord(value)) {
+      const found = empty ? 'This is empty' : 'This is not a flow';
       return void report.error([], `${found}. A flow is a mapping with keys such as "kind", "name" and "tasks".`);
     }
     const { parameters: declared, ...body } = value;

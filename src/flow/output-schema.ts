@@ -1,28 +1,27 @@
 import { createRequire } from 'node:module';
-import type { Ajv, ValidateFunction } from 'ajv';
+import type { Ajv } from 'ajv';
 import { messageOf } from '../base/errors.ts';
 import { isRecord, type JsonSchema } from '../base/json.ts';
 import { quote } from '../config/problems.ts';
 
-/** Compiles an `output_schema`: draft 2020-12, or draft 7 if it says so. Throws if the schema is wrong. */
-export function compileSchema(schema: JsonSchema): ValidateFunction {
+/** What is wrong with an `output_schema`, if anything. A misspelt keyword counts, since it would check nothing. */
+export function schemaFault({ $schema, ...schema }: JsonSchema): string | undefined {
   // Loaded here, and not at the top, because it takes longer than all the rest of start-up.
   const require = createRequire(import.meta.url);
-  const Validator: typeof Ajv = require(String(schema.$schema).includes('draft-07') ? 'ajv' : 'ajv/dist/2020.js');
-  const ajv = new Validator({ allErrors: true, strictTypes: false, strictTuples: false, logger: false });
+  const Validator: typeof Ajv = require(/draft-0/.test(String($schema)) ? 'ajv' : 'ajv/dist/2020.js');
+  // Compiling the meta-schema would take longer again, and the compiler refuses malformed keywords without it.
+  const ajv = new Validator({
+    meta: false,
+    validateSchema: false,
+    strictTypes: false,
+    strictTuples: false,
+    logger: false,
+  });
   require('ajv-formats')(ajv);
-  return ajv.compile(schema);
-}
-
-/** What is wrong with a schema, if anything. A misspelt keyword counts, since it would check nothing. */
-export function schemaFault(schema: JsonSchema): string | undefined {
   try {
-    return '$async' in compileSchema(schema) ? '"$async" is not supported' : undefined;
+    return '$async' in ajv.compile(schema) ? '"$async" is not supported' : undefined;
   } catch (error) {
-    return messageOf(error)
-      .replace(/^(strict mode|schema is invalid): /, '')
-      .replace(/, data\/.*/s, '')
-      .replace(/^data\//, '');
+    return messageOf(error).replace(/^strict mode: /, '');
   }
 }
 

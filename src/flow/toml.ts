@@ -3,7 +3,7 @@ import type * as Toml from 'smol-toml';
 import { messageOf } from '../base/errors.ts';
 import { isRecord } from '../base/json.ts';
 import { type Path, type Position, quote, type Report } from '../config/problems.ts';
-import type { Source } from '../config/source.ts';
+import { pastingFault, plainLines, type Source } from '../config/source.ts';
 
 /** One character each, so that quoting a bare placeholder moves nothing. Unicode reserves them for such use. */
 const [OPEN, CLOSE] = ['\uFDD0', '\uFDD1'];
@@ -11,7 +11,8 @@ const [OPEN, CLOSE] = ['\uFDD0', '\uFDD1'];
 const TABLES = { flow: 'handoff', dag: 'dag' };
 
 /** Reads a `[flow]` table, a `[dag]` table or flat keys. Gives undefined if the syntax is wrong. */
-export function readToml(text: string, report: Report): Source | undefined {
+export function readToml(written: string, report: Report): Source | undefined {
+  const text = plainLines(written);
   const { parse } = createRequire(import.meta.url)('smol-toml') as typeof Toml;
   const quoted = rewrite(text, (token) => (token.startsWith('{{') ? `'${OPEN}${token.slice(2, -2)}${CLOSE}'` : token));
   let root: Record<string, unknown>;
@@ -19,7 +20,8 @@ export function readToml(text: string, report: Report): Source | undefined {
     root = JSON.parse(JSON.stringify(parse(quoted)).replaceAll(OPEN, '{{').replaceAll(CLOSE, '}}'));
   } catch (error) {
     const { line, column } = error as Toml.TomlError;
-    return void report.errorAt(line ? { line, column } : undefined, `${messageOf(error).split('\n')[0]}.`);
+    const message = pastingFault(text.split('\n')[line - 1]) ?? `${messageOf(error).split('\n')[0]}.`;
+    return void report.errorAt(line ? { line, column } : undefined, message);
   }
   const table = (['flow', 'dag'] as const).find((name) => isRecord(root[name]));
   let positions: Map<string, Place> | undefined;

@@ -81,6 +81,10 @@ test("a server's relative program and folder are found from the config file", ()
   });
 });
 
+test.each(['\r\n', '\r'])('a file with a byte order mark and %j between lines reads the same', (end) => {
+  expect(fromText(`\uFEFFlimits:${end}  planner_depth: 2${end}`).limits.planner_depth).toBe(2);
+});
+
 test('times and commands may be written as people write them', () => {
   const { limits, commands } = fromText(
     'limits: { build_timeout: 20m }\ncommands: { test: npm run check, build: [make, a b] }',

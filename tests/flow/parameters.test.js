@@ -125,6 +125,7 @@ test('a check needs no values, and judges nothing that waits for one', () => {
   const waiting = task('a', {
     specialist: '{{ p }}',
     max_tokens: '{{ p }}',
+    operations: ['{{ p }}'],
     back_edges: edges,
     output_schema: { maxItems: '{{ p }}' },
   });
