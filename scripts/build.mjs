@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 /** Nearly every command loads these, and they start several times faster as part of the bundle. */
-const inlined = ['commander', 'env-paths', 'fastest-levenshtein', 'tinyqueue', 'yaml', 'zod'];
+const inlined = ['commander', 'env-paths', 'eventsource-parser', 'fastest-levenshtein', 'tinyqueue', 'yaml', 'zod'];
 
 const entryPoints = Object.fromEntries(
   Object.entries({

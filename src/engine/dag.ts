@@ -43,7 +43,10 @@ class Dag {
   receive(signal: Signal): Command[] {
     this.commands = [];
     if (this.concluding && signal.type === 'settled') {
-      const ending = { ...this.concluding, ref: signal.outcome.status === 'completed' ? signal.outcome.ref : this.concluding.ref };
+      const ending = {
+        ...this.concluding,
+        ref: signal.outcome.status === 'completed' ? signal.outcome.ref : this.concluding.ref,
+      };
       this.concluding = undefined;
       return [{ type: 'finish', ending }];
     }
@@ -60,7 +63,10 @@ class Dag {
   private add(nodes: DagNode[], base: number): void {
     for (const node of nodes) this.nodes.set(node.id, node);
     for (const node of nodes) {
-      link(node, [...new Set(node.task.dependsOn)].flatMap((id) => this.nodes.get(id) ?? []));
+      link(
+        node,
+        [...new Set(node.task.dependsOn)].flatMap((id) => this.nodes.get(id) ?? []),
+      );
       if (node.waitingFor === 0) this.ready.push(node);
     }
     measureHeights(nodes, base);
@@ -204,7 +210,11 @@ class Dag {
   private loop(node: DagNode, index: number): { target: DagNode; counter: string; limit: number } {
     const { target, limit } = node.task.loops?.[index] ?? { target: node.written, limit: 0 };
     const own = target === node.written;
-    return { target: own ? node : (this.nodes.get(target) as DagNode), counter: `${own ? node.id : node.written}#${index}`, limit };
+    return {
+      target: own ? node : (this.nodes.get(target) as DagNode),
+      counter: `${own ? node.id : node.written}#${index}`,
+      limit,
+    };
   }
 
   private mayFire(node: DagNode, index: number): boolean {

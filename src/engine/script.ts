@@ -80,7 +80,8 @@ export function scriptMachine(script: Script): Machine {
     }
     if (open.size > 0) return commands;
     const task = failed[0] && orders[failed[0].index]?.task;
-    if (task) commands.push({ type: 'finish', ending: { status: 'failed', reason: `the task "${task}" did not complete` } });
+    if (task)
+      commands.push({ type: 'finish', ending: { status: 'failed', reason: `the task "${task}" did not complete` } });
     else advance();
     return commands;
   };

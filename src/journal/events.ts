@@ -1,5 +1,4 @@
 import type { Note, Outcome } from '../engine/machine.ts';
-import type { TokenCount } from '../models/types.ts';
 import type { Label } from '../trust/label.ts';
 
 export type RunStatus = 'running' | 'completed' | 'failed' | 'waiting' | 'interrupted' | 'cancelled';
@@ -22,7 +21,7 @@ export interface JobRecord {
   /** A back-edge's condition still held when it could fire no more. */
   loopExhausted?: boolean;
   /** Workspace files whose text the agent saw. */
-  files?: { path: string; whole: boolean }[];
+  files?: FileRead[];
   /** What a rerun compares, to tell whether this result still holds. */
   basis?: Basis;
   /** In a rerun: the result was taken over, or why it was not. */
@@ -33,8 +32,10 @@ export interface Basis {
   definition: string;
   model: string;
   inputs: string;
+  /** Of the files that the engine put in its prompt. */
+  supplied?: string;
   /** Reads of the workspace, each with a digest of what it gave. */
-  reads?: { tool: string; args: Record<string, unknown>; digest: string }[];
+  reads?: { tool: string; args: Record<string, unknown>; digest: string; maxChars?: number }[];
   /** A tool that it called, whose result cannot be checked. */
   unchecked?: string;
 }
@@ -79,7 +80,7 @@ export type EventBody =
       model: string;
       provider: string;
       hosted?: boolean;
-      usage: TokenCount;
+      usage: { input: number; output: number; cached?: number };
       /** US dollars. Absent when the model's price is unknown. */
       cost?: number;
       ms: number;
@@ -105,4 +106,11 @@ export interface BlackboardEntry {
   label: Label;
   version: number;
   authors: string[];
+}
+
+export interface FileRead {
+  path: string;
+  whole: boolean;
+  /** Which of how many equal parts, when several tasks share a large file. */
+  part?: [index: number, of: number];
 }

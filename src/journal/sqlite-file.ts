@@ -113,7 +113,10 @@ const REMEDIES: [RegExp, string][] = [
   [/FULL|ENOSPC|EDQUOT|IOERR/, 'Check that the disk has room, then resume the run.'],
   [/READONLY|CANTOPEN|EACCES|EROFS|EPERM|ENOTDIR|EEXIST/, 'Make it writable, or set WEIR_HOME to a folder that is.'],
   [/BUSY|LOCKED/, 'Another program holds a lock on it. Close that program and try again.'],
-  [/CORRUPT|NOTADB/, 'The file is damaged, and Weir has left it as it is. Restore it, or move it away to start afresh.'],
+  [
+    /CORRUPT|NOTADB/,
+    'The file is damaged, and Weir has left it as it is. Restore it, or move it away to start afresh.',
+  ],
 ];
 
 /** Runs `work`, turning whatever the disk or SQLite throws into an error that says what to do. */
@@ -123,6 +126,8 @@ export function guarded<T>(path: string, work: () => T): T {
   } catch (error) {
     if (error instanceof WeirError) throw error;
     const remedy = REMEDIES.find(([codes]) => codes.test(codeOf(error)))?.[1] ?? '';
-    throw new WeirError('storage', `The journal ${path} cannot be used: ${messageOf(error)}. ${remedy}`.trim(), { cause: error });
+    throw new WeirError('storage', `The journal ${path} cannot be used: ${messageOf(error)}. ${remedy}`.trim(), {
+      cause: error,
+    });
   }
 }

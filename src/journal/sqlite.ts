@@ -146,7 +146,8 @@ export class SqliteJournal implements Journal {
   private storeFor(id: string, run: number, unlock: (forGood?: boolean) => void): GroupStore {
     const [first, last] = placesOf(run);
     const latest = (table: Table): number =>
-      (this.sql(`SELECT max(place) FROM ${table} WHERE place BETWEEN ? AND ?`).pluck().get(first, last) as number) ?? first;
+      (this.sql(`SELECT max(place) FROM ${table} WHERE place BETWEEN ? AND ?`).pluck().get(first, last) as number) ??
+      first;
     const places = guarded(this.path, () => ({ history: latest('history'), checkpoint: latest('checkpoint') }));
     const insert = (table: Table, entries: unknown[]): void => {
       for (let start = 0; start < entries.length; start += ENTRIES_A_ROW) {

@@ -41,6 +41,8 @@ export class RunView {
   readonly records = new Map<string, JobRecord>();
   readonly usage = noUsage();
   hostedTokens = 0;
+  /** The cost of the calls whose price is known. */
+  knownCost = 0;
   /** Requests that no process has yet seen answered. */
   readonly approvals = new Map<string, ApprovalRequest>();
   readonly audit: (AuditEntry & { at: number })[] = [];
@@ -84,7 +86,8 @@ export class RunView {
       case 'job_ended':
         this.records.set(event.job, event.record);
         this.taint = join(this.taint, event.record.taint ?? event.record.label);
-        for (const request of this.approvals.values()) if (request.task === event.task) this.approvals.delete(request.id);
+        for (const request of this.approvals.values())
+          if (request.task === event.task) this.approvals.delete(request.id);
         break;
       case 'model_started':
       case 'tool_started':
@@ -100,6 +103,7 @@ export class RunView {
         addCall(this.usage, event);
         if (task) addCall(task.usage, event);
         if (event.hosted) this.hostedTokens += event.usage.input + event.usage.output;
+        this.knownCost += event.cost ?? 0;
         break;
       case 'attempt_failed':
         if (task) task.failedAttempts++;
@@ -156,7 +160,8 @@ export class RunView {
   private cancelOpenTasks(at: number): void {
     this.approvals.clear();
     for (const task of this.tasks.values()) {
-      if (task.endedAt === undefined) Object.assign(task, { status: 'cancelled', reason: 'the run was cancelled', endedAt: at });
+      if (task.endedAt === undefined)
+        Object.assign(task, { status: 'cancelled', reason: 'the run was cancelled', endedAt: at });
     }
   }
 }

@@ -1,0 +1,200 @@
+import type { JsonSchema } from '../base/json.ts';
+import { excerpt, nearest } from '../base/text.ts';
+import type { PlannedTask, TaskInput } from '../engine/dag-shape.ts';
+import type { DagFlow, Task } from '../flow/types.ts';
+import { BUILT_IN_TOOLS } from '../trust/capabilities.ts';
+import { describePersonas } from './introspection.ts';
+import type { JobContext } from './job.ts';
+import { isLocal } from './mcp-tools.ts';
+import { type GeneratedTask, OUTSIDE, type PlanReading, type PlanRules, readPlan } from './plan-reading.ts';
+import { labelOfPart, personasOf, type Scope, tasksOf } from './scope.ts';
+import type { Section } from './thread.ts';
+import { cached } from './workbench.ts';
+import { batchBytes, batchFiles, type SourceFile } from './workspace.ts';
+
+/** What a planner is told, and how its reply becomes tasks. */
+export class Planner {
+  readonly instructions: Section;
+  readonly schema: JsonSchema;
+  private readonly rules: PlanRules;
+  private readonly byPath = new Map<string, SourceFile[]>();
+
+  /** @param files The workspace's files, when the planner is shown them. */
+  constructor(
+    private readonly job: JobContext<TaskInput>,
+    private readonly scope: Scope<DagFlow>,
+    private readonly task: Task,
+    private readonly files?: SourceFile[],
+  ) {
+    const { bench, input } = job;
+    const personas = personasOf(bench, scope.flow);
+    const specialists = [...personas.keys()];
+    const { depth = 0, tasks = 0 } = input.room ?? {};
+    this.rules = {
+      specialists,
+      models: bench.models.names(),
+      reachable: reachableFrom(job, scope.flow),
+      mayPlan: depth + 1 < bench.config.limits.planner_depth,
+      mostTasks: tasks,
+      problemWith: (generated) => this.problemWith(generated),
+    };
+    for (const file of files ?? []) {
+      const parts = file.path.split('/');
+      for (let length = 0; length <= parts.length; length++) {
+        const path = parts.slice(0, length).join('/');
+        if (!this.byPath.get(path)?.push(file)) this.byPath.set(path, [file]);
+      }
+    }
+
+    const granted = tasksOf(bench, scope.flow).get(input.written)?.grants ?? [];
+    const lines = [
+      `Reply with JSON alone: {"tasks": [{"id": "short-name", "specialist": "one from the list", "mandate": "what to do"${files ? ', "files": ["a file or folder"]' : ''}}]}`,
+      'Each task is done by someone who sees only its mandate, so make it complete. Tasks run side by side; give one "depends_on": ["id"] only if it needs another\'s result.',
+      files && 'The text of its "files" is handed to the task. A folder stands for all that is in it.',
+      granted.length > 0 && `A task may ask, under "operations", "tools" or "mcp_servers", for: ${granted.join(', ')}.`,
+      `The specialists:\n${describePersonas(personas)}`,
+    ];
+    this.instructions = { title: 'How to write the plan', text: lines.filter(Boolean).join('\n') };
+    job.absorb(labelOfPart(scope, this.instructions.text));
+    const list = { type: 'array', items: { type: 'string' } };
+    const properties = {
+      id: { type: 'string' },
+      specialist: { enum: specialists },
+      mandate: { type: 'string' },
+      ...(files && { files: list }),
+    };
+    const optional = {
+      depends_on: list,
+      ...((granted.length > 0 || bench.spec.allow.length > 0) && { operations: list, tools: list, mcp_servers: list }),
+    };
+    const items = { type: 'object', properties: { ...properties, ...optional }, required: Object.keys(properties) };
+    this.schema = { type: 'object', properties: { tasks: { type: 'array', items } }, required: ['tasks'] };
+  }
+
+  read(reply: string): Promise<PlanReading> {
+    return readPlan(reply, this.rules);
+  }
+
+  /** The plan as it will run: sized to the window, and with tasks for the files that it left out if coverage is asked for. */
+  async complete({ tasks, problems }: PlanReading): Promise<{ tasks: GeneratedTask[]; planned: PlannedTask[] }> {
+    const { job, scope, files } = this;
+    const dropped = [...problems];
+    let all = tasks;
+    if (files) {
+      const named = new Set(tasks.flatMap((task) => this.filesOf(task)));
+      const left = scope.flow.coverage && !job.input.from ? files.filter((file) => !named.has(file)) : [];
+      const sized = await this.split(left.length > 0 ? [...tasks, this.sweep(tasks, left)] : tasks);
+      all = withinLimit(sized, this.rules.mostTasks);
+      if (all.length < sized.length) {
+        dropped.push(
+          `${sized.length - all.length} tasks, since the files need more than limits.generated_tasks allows with this model's window.`,
+        );
+      }
+    }
+    for (const [index, problem] of dropped.entries()) {
+      job.once(`dropped${index}`, { type: 'warning', task: job.task, message: `Dropped from the plan: ${problem}` });
+    }
+    const indexOf = new Map(all.map(({ id }, index) => [id, index]));
+    const planned = all.map(({ id, depends_on, generates_tasks }) => ({
+      id,
+      dependsOn: depends_on.map((need) => indexOf.get(need) ?? need.slice(OUTSIDE.length)),
+      expands: generates_tasks,
+    }));
+    return { tasks: all, planned };
+  }
+
+  private problemWith(task: GeneratedTask): string | undefined {
+    const { bench } = this.job;
+    const server = task.mcp_servers?.find((name) => !(name in bench.config.mcp_servers));
+    if (server) return `there is no MCP server "${excerpt(server, 64)}"`;
+    const tool =
+      Object.keys(bench.config.mcp_servers).length === 0 && task.tools?.find((name) => !isLocal(bench, name));
+    if (tool) return `there is no tool "${excerpt(tool, 64)}"; the tools are ${Object.keys(BUILT_IN_TOOLS).join(', ')}`;
+    if (!this.files) task.files = undefined;
+    const path = task.files?.length && this.filesOf(task).length === 0 ? task.files[0] : undefined;
+    if (path === undefined) return undefined;
+    const guess = this.files && this.files.length < 5000 ? nearest(path, [...this.byPath.keys()]) : undefined;
+    return `there is no file or folder "${excerpt(path, 100)}"; ${guess ? `did you mean "${guess}"` : 'use paths from the list'}`;
+  }
+
+  private filesOf({ files = [] }: GeneratedTask): SourceFile[] {
+    const root = `${this.job.bench.spec.workspace}/`;
+    const plain = (path: string): string =>
+      (path.startsWith(root) ? path.slice(root.length) : path).replace(/^\.(\/|$)|\/?\*+$|\/$/g, '');
+    return [...new Set(files.flatMap((path) => this.byPath.get(plain(path)) ?? []))];
+  }
+
+  /** A task for the files that the plan leaves out. */
+  private sweep(tasks: GeneratedTask[], left: SourceFile[]): GeneratedTask {
+    const { description, name } = this.scope.flow;
+    const ids = new Set(tasks.map(({ id }) => id));
+    let id = 'other-files';
+    while (ids.has(id)) id += '_';
+    const mandate = `Examine the files above as your part of this job: ${description ?? name}\nReport each finding with its file and line.`;
+    this.job.absorb(labelOfPart(this.scope, mandate));
+    return {
+      id,
+      specialist: tasks[0]?.specialist ?? this.task.specialist,
+      mandate,
+      depends_on: [],
+      files: left.map(({ path }) => path),
+    };
+  }
+
+  /** Gives each task no more files than fit its model's window. Who waited for a task waits for all its parts. */
+  private async split(tasks: GeneratedTask[]): Promise<GeneratedTask[]> {
+    const { bench } = this.job;
+    const personas = personasOf(bench, this.scope.flow);
+    const parts = new Map<string, GeneratedTask[]>();
+    const ids = new Set(tasks.map(({ id }) => id));
+    for (const task of tasks) {
+      const { contextWindow } = await bench.models.resolve({
+        name: task.model ?? personas.get(task.specialist)?.model,
+      });
+      const batches = batchFiles(this.filesOf(task), batchBytes(contextWindow));
+      let stem = `${task.id}.`;
+      while (batches.some((_batch, index) => ids.has(`${stem}${index + 1}`))) stem += '.';
+      const named = batches.map((batch, index) => ({
+        ...task,
+        ...batch,
+        id: batches.length > 1 ? `${stem}${index + 1}` : task.id,
+      }));
+      parts.set(task.id, named.length > 0 ? named : [task]);
+    }
+    const needs = (task: GeneratedTask): string[] =>
+      task.depends_on.flatMap((need) => parts.get(need)?.map(({ id }) => id) ?? need);
+    return [...parts.values()].flat().map((task) => ({ ...task, depends_on: needs(task) }));
+  }
+}
+
+/** The first `limit` tasks, less any that would wait for a task beyond them. */
+function withinLimit(tasks: GeneratedTask[], limit: number): GeneratedTask[] {
+  if (tasks.length <= limit) return tasks;
+  const kept = new Set<string>();
+  return tasks.filter(({ id, depends_on }) => {
+    return kept.size < limit && depends_on.every((need) => need.startsWith(OUTSIDE) || kept.has(need)) && kept.add(id);
+  });
+}
+
+/**
+ * The written tasks that a generated one may wait for without any risk of a cycle: its planner, what the planner
+ * waited for, and tasks that wait for no planner.
+ */
+function reachableFrom({ bench, input }: JobContext<TaskInput>, flow: DagFlow): Set<string> {
+  const tasks = tasksOf(bench, flow);
+  const walk = (start: string[], next: (id: string) => string[]): Set<string> => {
+    const found = new Set(start);
+    for (const id of found) for (const other of next(id)) found.add(other);
+    return found;
+  };
+  const independent = cached(bench, flow.tasks, () => {
+    const dependants = new Map<string, string[]>(flow.tasks.map(({ id }) => [id, []]));
+    for (const { id, depends_on } of flow.tasks) for (const need of depends_on) dependants.get(need)?.push(id);
+    const planners = flow.tasks.filter((task) => task.generates_tasks).map(({ id }) => id);
+    const behindPlanner = walk(planners, (id) => dependants.get(id) ?? []);
+    return [...tasks.keys()].filter((id) => !behindPlanner.has(id));
+  });
+  const reachable = walk([input.written, ...independent], (id) => tasks.get(id)?.depends_on ?? []);
+  if (input.from) reachable.delete(input.written);
+  return reachable;
+}

@@ -1,0 +1,76 @@
+import type { TaskInput, TaskResultRef } from '../engine/dag-shape.ts';
+import type { Scope as ExpressionScope } from '../flow/expression.ts';
+import type { Task } from '../flow/types.ts';
+import type { JobRecord } from '../journal/events.ts';
+import { nameSome } from './coverage.ts';
+import type { JobContext } from './job.ts';
+import type { Scope } from './scope.ts';
+import type { Section } from './thread.ts';
+
+export interface TaskInputs {
+  sections: Section[];
+  /** The inputs that failed or were skipped, as a sentence. */
+  missing?: string;
+  tasks: NonNullable<ExpressionScope['tasks']>;
+}
+
+/** A plan or list that was expanded into tasks is left out above this size: passing it on would make cost quadratic. */
+const LONGEST_EXPANDED = 4000;
+
+/** Reads what a task is given: the flow's input, its dependencies' outputs, and any feedback from a loop. */
+export async function readInputs(job: JobContext<TaskInput>, scope: Scope, task: Task): Promise<TaskInputs> {
+  const { inputs, from } = job.input;
+  const sections: Section[] = [];
+  const tasks: Record<string, { output: unknown; status: string }> = Object.create(null);
+  const absent: TaskResultRef[] = [];
+  // What a sub-flow is handed may be sensitive, so there it goes only where the flow begins.
+  if (scope.input && from?.kind !== 'plan' && (scope.path.length === 0 || inputs.length === 0)) {
+    job.absorb(scope.input.label);
+    sections.push({ title: 'Input', text: scope.input.text });
+  }
+  for (const input of inputs) {
+    const { task: id, status, ref } = input;
+    const partial = status === 'failed' && ref !== undefined && (await job.bench.log.record(ref))?.output !== undefined;
+    const record = ref !== undefined && (status === 'completed' || partial) ? await job.read(ref) : undefined;
+    tasks[id] = { output: record ? resultValue(record) : null, status: status === 'not_taken' ? 'skipped' : status };
+    if (status === 'failed' || status === 'skipped') absent.push(input);
+    if (record?.output === undefined) continue;
+    const expanded = from?.kind === 'list' ? task.for_each?.includes(id) : !from && isPlan(record);
+    const title = `Result of "${id}"`;
+    if (expanded && record.output.length > LONGEST_EXPANDED)
+      sections.push({ title, text: '(A long list of work, shared out among other tasks.)' });
+    else sections.push({ title, text: record.output, ref });
+  }
+  const missing = absent.length > 0 ? nameSome(absent.map(({ task: id, status }) => `${id} (${status})`)) : undefined;
+  if (missing) sections.push({ title: 'Missing', text: `These tasks gave no full result: ${missing}.` });
+  return { sections, missing, tasks };
+}
+
+const isPlan = (record: JobRecord): boolean =>
+  (record.outcome.facts as { planned?: unknown } | undefined)?.planned !== undefined;
+
+/** A result as expressions see it. */
+export const resultValue = (record: JobRecord): unknown =>
+  record.data === undefined || isPlan(record) ? (record.output ?? null) : record.data;
+
+/** Why a back-edge sent the work here again. */
+export async function readFeedback(job: JobContext<TaskInput>): Promise<Section[]> {
+  const { feedback } = job.input;
+  if (!feedback) return [];
+  const { output = '', notes = [], label, taint } = await job.read(feedback.ref);
+  // A judge's notes on a declassified task were never declassified.
+  const shownNotes = taint && !job.task.endsWith(feedback.task) ? [] : notes;
+  job.absorb(shownNotes.length > 0 ? (taint ?? label) : label);
+  const own = job.task === feedback.task || job.task.endsWith(`/${feedback.task}`);
+  return [
+    {
+      title: own ? 'Your previous result' : `Feedback from "${feedback.task}" on the previous round`,
+      text: output,
+      ref: feedback.ref,
+    },
+    {
+      title: 'This is another round',
+      text: [...shownNotes, 'Improve on the previous round, and answer again in full.'].join('\n'),
+    },
+  ];
+}
