@@ -1,8 +1,9 @@
-import { totalmem } from 'node:os';
+import { availableParallelism, totalmem } from 'node:os';
 import type { ChatHistoryItem, Llama, LlamaChat, LlamaContext } from 'node-llama-cpp';
 import { messageOf, WeirError } from '../base/errors.ts';
 import type { Backend, RawReply, Surroundings, Target } from './backend.ts';
 import { DEFAULT_EMBEDDED, fetchModelFile, loadLibrary } from './embedded-files.ts';
+import { RefusedError } from './faults.ts';
 import { grammarFor } from './grammar.ts';
 import { createLane } from './lane.ts';
 import { simplifySchema } from './schema.ts';
@@ -26,6 +27,8 @@ export async function connectEmbedded(target: Target, around: Surroundings): Pro
   let context: LlamaContext;
   try {
     llama = await library.getLlama({ logLevel: library.LlamaLogLevel.disabled, build: 'never', progressLogs: false });
+    // The library starts four threads at least. They spin while they wait, so more threads than cores is far slower.
+    llama.maxThreads = Math.min(llama.cpuMathCores, availableParallelism());
     const model = await llama.loadModel({ modelPath, loadSignal: around.closing });
     const contextSize = target.contextWindow
       ? Math.min(target.contextWindow, model.trainContextSize)
@@ -56,7 +59,10 @@ export async function connectEmbedded(target: Target, around: Surroundings): Pro
       });
     }
     const grammar =
-      request.schema && (await engine.createGrammar({ grammar: grammarFor(simplifySchema(request.schema)) }));
+      request.schema &&
+      (await engine.createGrammar({ grammar: grammarFor(simplifySchema(request.schema)) }).catch(() => {
+        throw new RefusedError('The schema cannot be made into a grammar.', 'grammar');
+      }));
 
     const release = await sequences.acquire({ priority: 0, order: order++, model: name }, signal);
     const shared = (chat: LlamaChat) => chat.sequence.compareContextTokens(prompt).firstDifferentIndex;

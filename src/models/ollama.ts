@@ -14,6 +14,7 @@ const DEFAULT_WINDOW = 16_384;
 const SLOTS = 2;
 /** No tokenizer packs prose or code this tightly, so a smaller count means that some of the prompt was dropped. */
 const MOST_CHARACTERS_A_TOKEN = 8;
+const CANNOT_LOAD = /requires more system memory|runner process has terminated|failed to load|unable to load model/;
 
 /** Ollama's native API, which alone can set the context size. It is the same on every call: a change reloads the model. */
 export async function connectOllama(target: Target, around: Surroundings): Promise<Backend> {
@@ -62,11 +63,9 @@ export async function connectOllama(target: Target, around: Surroundings): Promi
     }
     const error = await classify(outcome, server, model);
     if (error instanceof ModelError && error.overflow) error.overflow.window ??= loaded;
-    if (/requires more system memory/.test(error.message)) {
-      throw new WeirError(
-        'setup',
-        `${error.message}. Choose a smaller model, or lower its context_window in the config.`,
-      );
+    if (CANNOT_LOAD.test(error.message)) {
+      const fix = "Choose a smaller model, lower its context_window in the config, or see Ollama's log.";
+      throw new WeirError('setup', `Ollama cannot load "${model}". ${fix} ${error.message}`);
     }
     throw error;
   }

@@ -1,6 +1,9 @@
 import { toolParameters } from './schema.ts';
 import type { Message, ModelRequest, ToolSpec } from './types.ts';
 
+/** Without it, a small model follows every result with another call. */
+const AFTER_RESULTS = 'If you now have what you need, write your answer in plain words.';
+
 /**
  * The same conversation for a model with no tool calling of its own: the tools are described in the system prompt, and
  * earlier calls and results become plain turns. The tags are those that most open models saw in training.
@@ -15,11 +18,12 @@ export function withPromptedTools({ tools, ...request }: ModelRequest): ModelReq
   };
   for (const message of request.messages) if (message.role === 'system') add('system', message.text);
   if (tools?.length) add('system', instructions(tools));
-  for (const message of request.messages) {
+  for (const [position, message] of request.messages.entries()) {
     if (message.role === 'user') add('user', message.text);
-    else if (message.role === 'tool')
+    else if (message.role === 'tool') {
       add('user', `Result of ${message.name}:\n<tool_response>\n${message.text}\n</tool_response>`);
-    else if (message.role === 'assistant') {
+      if (tools?.length && request.messages[position + 1]?.role !== 'tool') add('user', AFTER_RESULTS);
+    } else if (message.role === 'assistant') {
       const calls = (message.toolCalls ?? []).map(
         (call) => `<tool_call>${JSON.stringify({ name: call.name, arguments: call.arguments })}</tool_call>`,
       );

@@ -6,6 +6,8 @@ import type { ToolSpec } from './types.ts';
 /** How the common chat templates open a call: Hermes and Qwen, Qwen Coder, Granite, Llama, Mistral. */
 const OPENING = /<tool_call>(?=\s*(?:[[{<]|$))|<function=[\w.-]+>|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]/g;
 const WRAPPERS = /<\/?tool_call>|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]/;
+/** A fenced block, a block quote, inline code or a string. An unclosed string matches too, so that it is read only once. */
+const QUOTED = /^ {0,3}(```|~~~)[\s\S]*?(?:^ {0,3}\1|(?![\s\S]))|^ {0,3}>.*|`[^`\n]*`|"(?:[^"\\\n]|\\.)*("?)/gm;
 const FENCED = /^```\w*\n([\s\S]*)```$/;
 const CALL_START =
   /^\[?\s*{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"/;
@@ -46,10 +48,8 @@ export function findProseCalls(
 /** Where `marker`, a global pattern, first occurs outside JSON, code, quotation marks and block quotes. */
 export function firstUnquoted(text: string, marker: RegExp): number | undefined {
   if (text.search(marker) < 0 || parseJson(text) !== undefined) return undefined;
-  const blank = (quoted: string) => ' '.repeat(quoted.length);
-  const bare = text.replace(
-    /^ {0,3}(```|~~~)[\s\S]*?(?:^ {0,3}\1|(?![\s\S]))|^ {0,3}>.*|`[^`\n]*`|"(?:[^"\\\n]|\\.)*"/gm,
-    blank,
+  const bare = text.replace(QUOTED, (quoted: string, _fence?: string, closing?: string) =>
+    closing === '' ? quoted : ' '.repeat(quoted.length),
   );
   for (const { index } of text.matchAll(marker)) if (bare[index] !== ' ') return index;
   return undefined;

@@ -94,6 +94,12 @@ test('a missing model gets a list of what is there', async () => {
   });
 });
 
+test('a model that Ollama cannot load stops the run, and is not tried again', async () => {
+  const { ask, chats } = await ollama(() => ({ status: 500, error: 'llama runner process has terminated: exit 2' }));
+  await expect(ask()).rejects.toMatchObject({ code: 'setup', message: expect.stringContaining('cannot load') });
+  expect(chats).toHaveLength(1);
+});
+
 test('a bare name with no Ollama running says where it was looked for', async () => {
   const models = registry({ env: { OLLAMA_HOST: await stoppedOrigin() } });
   await expect(models.resolve({ name: 'granite' })).rejects.toThrow(/looked for in Ollama.*--model/);

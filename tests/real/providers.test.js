@@ -5,7 +5,7 @@ import { Ajv } from 'ajv';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { makeConfig } from '../../src/config/load.ts';
 import { createModels } from '../../src/models/registry.ts';
-import { modelFile, startLlamaServer, startOllama } from './setup.js';
+import { modelFile, startLlamaServer, startOllama, TOOL_MODEL } from './setup.js';
 
 const WINDOW = 2048;
 const never = new AbortController().signal;
@@ -20,21 +20,22 @@ const weather = {
 };
 
 const setups = {
-  async 'llama-server'() {
-    const { url, stop } = await startLlamaServer({ context: WINDOW });
+  async 'llama-server'(model) {
+    const { url, stop } = await startLlamaServer({ model, context: WINDOW });
     return { options: { baseUrl: url }, stop };
   },
-  async Ollama() {
-    const { host, stop } = await startOllama();
+  async Ollama(model) {
+    const { host, stop } = await startOllama({ model });
     return { options: { env: { OLLAMA_HOST: host } }, choice: { contextWindow: WINDOW }, stop };
   },
-  async 'the embedded model'() {
+  async 'the embedded model'(model) {
     const config = makeConfig({ providers: { embedded: { type: 'embedded', context_window: WINDOW } } }, {});
-    return { options: { config, model: `embedded/${await modelFile()}` } };
+    return { options: { config, model: `embedded/${await modelFile(model)}` } };
   },
 };
 
-describe.each(Object.keys(setups))('%s', (name) => {
+/** Serves a model for the tests of one suite, and returns the function that asks it. */
+function serving(name, weights) {
   let setup;
   let home;
   let models;
@@ -43,10 +44,11 @@ describe.each(Object.keys(setups))('%s', (name) => {
     model.generate({ messages: [{ role: 'user', text }], temperature: 0, maxTokens: 100, ...more }, signal);
 
   beforeAll(async () => {
-    setup = await setups[name]();
+    setup = await setups[name](weights);
     home = await mkdtemp(join(tmpdir(), 'weir-real-'));
     models = createModels({ config: makeConfig({}, {}), home, env: {}, ...setup.options });
     model = await models.resolve(setup.choice ?? {});
+    expect(model).toMatchObject({ contextWindow: WINDOW, hosted: false });
   });
 
   afterAll(async () => {
@@ -55,13 +57,18 @@ describe.each(Object.keys(setups))('%s', (name) => {
     if (home) await rm(home, { recursive: true });
   });
 
+  return ask;
+}
+
+describe.each(Object.keys(setups))('%s', (name) => {
+  const ask = serving(name);
+
   test('answers in text, and counts the tokens', async () => {
     const reply = await ask('What is the capital of France? Answer in one word.');
     expect(reply.text).toContain('Paris');
     expect(reply.defect).toBeUndefined();
     expect(reply.usage.input).toBeGreaterThan(10);
     expect(reply.usage.output).toBeGreaterThan(0);
-    expect(model).toMatchObject({ contextWindow: WINDOW, hosted: false });
   });
 
   test('keeps calls made at once apart', async () => {
@@ -87,17 +94,6 @@ describe.each(Object.keys(setups))('%s', (name) => {
     expect(new Ajv().validate(schema, JSON.parse(reply.text)), reply.text).toBe(true);
   });
 
-  test('calls a tool, and answers from its result', async () => {
-    const messages = [{ role: 'user', text: 'What is the weather in Lisbon?' }];
-    const first = await ask('', { messages, tools: [weather] });
-    expect(first.toolCalls, first.text).toMatchObject([{ name: 'get_weather', arguments: { city: 'Lisbon' } }]);
-    messages.push(
-      { role: 'assistant', text: first.text, toolCalls: first.toolCalls },
-      { role: 'tool', callId: first.toolCalls[0].id, name: 'get_weather', text: 'Sunny, 31 degrees' },
-    );
-    expect((await ask('', { messages, tools: [weather] })).text).toContain('31');
-  });
-
   test('marks a reply that hit its limit', async () => {
     expect(await ask('Write a long story.', { maxTokens: 5 })).toMatchObject({ defect: 'truncated' });
   });
@@ -114,5 +110,20 @@ describe.each(Object.keys(setups))('%s', (name) => {
       name: 'TimeoutError',
     });
     expect((await ask('What is the capital of France?')).text).toContain('Paris');
+  });
+});
+
+describe.each(Object.keys(setups))('%s, with a model that knows tools,', (name) => {
+  const ask = serving(name, TOOL_MODEL);
+
+  test('calls a tool, and answers from its result', async () => {
+    const messages = [{ role: 'user', text: 'What is the weather in Lisbon?' }];
+    const first = await ask('', { messages, tools: [weather] });
+    expect(first.toolCalls, first.text).toMatchObject([{ name: 'get_weather', arguments: { city: 'Lisbon' } }]);
+    messages.push(
+      { role: 'assistant', text: first.text, toolCalls: first.toolCalls },
+      { role: 'tool', callId: first.toolCalls[0].id, name: 'get_weather', text: 'Sunny, 31 degrees' },
+    );
+    expect((await ask('', { messages, tools: [weather] })).text).toContain('31');
   });
 });

@@ -18,13 +18,15 @@ const { env } = process;
 const cache = env.WEIR_REAL_CACHE ?? join(envPaths('weir', { suffix: '' }).cache, 'real');
 const run = (program, args, options) => promisify(execFile)(program, args, { maxBuffer: 2 ** 26, ...options });
 
-/** Small enough for two cores. It proves the protocol and the engine, not the quality of answers. */
-const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-360M-Instruct';
+/** Quick on two cores. It proves the protocol and the engine, not the quality of answers. */
+const DEFAULT_MODEL = env.WEIR_REAL_MODEL ?? 'HuggingFaceTB/SmolLM2-360M-Instruct';
+/** The smallest of the family that was trained to call tools. */
+export const TOOL_MODEL = env.WEIR_REAL_MODEL ?? 'HuggingFaceTB/SmolLM2-1.7B-Instruct';
 const MODEL_FILES = ['config.json', 'tokenizer.json', 'tokenizer_config.json', 'model.safetensors'];
 const START_MS = 5 * 60_000;
 
 /** The path of the model's GGUF file. */
-export async function modelFile(model = env.WEIR_REAL_MODEL ?? DEFAULT_MODEL) {
+export async function modelFile(model = DEFAULT_MODEL) {
   if (model.endsWith('.gguf')) return model;
   const file = join(cache, `${basename(model)}-Q8_0.gguf`);
   if (existsSync(file)) return file;
@@ -97,6 +99,7 @@ async function findProgram(name, condaPackage) {
   return paths.find((path) => existsSync(path)) ?? installed(name, [condaPackage]);
 }
 
+/** Each program gets a prefix of its own: Ollama crashes on the libggml that llama.cpp installs. */
 async function installed(program, packages) {
   const prefix = join(cache, 'programs', program);
   const path = join(prefix, 'bin', program);
