@@ -7,6 +7,7 @@ import { readText, SOURCE_LIMITS, type Source, TOO_LARGE } from '../config/sourc
 import { readYaml } from '../config/yaml.ts';
 import { type Catalogue, checkNames } from './catalogue.ts';
 import { type Context, dropAuto } from './context.ts';
+import { readStrictJson } from './json.ts';
 import { locateFlow, noSuchFlow } from './locate.ts';
 import { bindParameters, type Caller, declareParameters } from './parameters.ts';
 import { Placeholders } from './placeholders.ts';
@@ -38,7 +39,7 @@ export function parseFlow(text: string, report: Report, format?: Format): Source
   const named = format ?? /\.(toml|ya?ml|json)$/i.exec(report.file ?? '')?.[1]?.toLowerCase();
   const first = /^[ \t\uFEFF]*([^#\s].*)/m.exec(text)?.[1] ?? '';
   const toml = named ? named === 'toml' : /^(\[\[?[\w. ]+\]|[\w.-]+\s*=)/.test(first);
-  return toml ? readToml(text, report) : readYaml(text, report);
+  return toml ? readToml(text, report) : (readStrictJson(text, report) ?? readYaml(text, report));
 }
 
 /** Loads one flow with its sub-flows, and keeps what they share: parsed files, schemas, and totals for the limits. */

@@ -42,7 +42,7 @@ export function declareParameters(written: unknown, spelling: Source['spelling']
     const parameter: Parameter = { type, ...rest };
     parameters[name] = parameter;
     if (fallback === undefined) continue;
-    const spelled = type === 'string' ? spelling?.([...path, 'default']) : undefined;
+    const spelled = type === 'string' && typeof fallback !== 'string' ? spelling?.([...path, 'default']) : undefined;
     parameter.default = asType(type, spelled ?? fallback);
     if (parameter.default === undefined) report.error([...path, 'default'], wrongType(name, parameter, fallback));
   }

@@ -47,6 +47,10 @@ depends_on = ["a"]`;
     }
   });
 
+  test('a number in JSON keeps its spelling where text is wanted', () => {
+    expect(loadFlow('{"tasks": [{"id": 1.10, "specialist": "s", "mandate": "m"}]}').tasks[0].id).toBe('1.10');
+  });
+
   test('a [flow] table is a handoff flow', () => {
     const flow = loadFlow(
       '# Desk\n[flow]\nentry = "a"\n[[flow.nodes]]\nid = "a"\n[[flow.nodes]]\nid = "b"\n[[flow.edges]]\nfrom = "a"\nto = "b"',
@@ -169,6 +173,8 @@ tasks:
     ['kind:\u00A0dag\nname: a', 'no-break space'],
     ['```yaml\nname: a\n```', 'Markdown fence'],
     ['tasks:\n  - mandate: Fix bug #12 first', '2:14: warning: YAML reads " #" as the start of a comment'],
+    ['{"name": "a", "x-\\\\": 1,\n"name": "b"}', '2:1: error: The key "name" is given twice'],
+    [`{"name": ${'['.repeat(100)}${']'.repeat(100)}}`, 'nested more than 64 deep'],
     ['name: a\n---\nname: b', 'A second document'],
     ['tasks: [{ id: a, prompt: x }]', 'Did you mean "mandate"?'],
     [{ tasks: [task('a/b')] }, 'without #, /, [ or ]'],
