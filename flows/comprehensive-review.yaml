@@ -1,6 +1,7 @@
 kind: dag
 name: comprehensive-review
-description: Review all the source, and the design, tests, documentation and compliance too. A sceptic checks the worst findings.
+# Tasks that the engine adds, for files that the plan leaves out, are given this description as their job.
+description: Review a project in depth for bugs, security flaws and other problems, giving the severity and the fix of each.
 coverage: true
 
 parameters:

@@ -1,6 +1,7 @@
 kind: dag
 name: improve
-description: Propose the changes that would do a project most good, in order of worth. It changes no file.
+# Tasks that the engine adds, for files that the plan leaves out, are given this description as their job.
+description: Propose changes that would bring {{ goal }}, each with its benefit. No file is edited.
 coverage: true
 
 parameters:

@@ -1,6 +1,7 @@
 kind: dag
 name: review
-description: Review a project of any kind. A planner picks the specialists that suit it and shares out the files.
+# Tasks that the engine adds, for files that the plan leaves out, are given this description as their job.
+description: Review a project of any kind for {{ focus }}, giving the severity and the fix of each problem.
 coverage: true
 
 parameters:

@@ -1,6 +1,7 @@
 kind: dag
 name: security-audit
-description: Audit a project for security flaws. A scout looks around, a planner shares out the files, and a swarm reads them.
+# Tasks that the engine adds, for files that the plan leaves out, are given this description as their job.
+description: Find the security flaws in a project, each with its severity, the faulty code and the fix.
 coverage: true
 
 parameters:

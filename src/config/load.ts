@@ -137,10 +137,10 @@ function toServer(server: McpServerConfig, name: string, report: Report): McpSer
   for (const key of foreign.filter((candidate) => candidate in server)) {
     report.error([...path, key], `"${key}" has no effect on a server with "${kind}". Remove it.`, 'key');
   }
-  // Relative to the config, so that the folder being examined cannot supply the program.
+  // Relative to the config, so that the folder being examined cannot supply the program, as it could to `npx`.
   const home = report.file === undefined ? '.' : dirname(report.file);
   const placed = { ...server };
-  if (server.cwd) placed.cwd = resolve(home, server.cwd);
+  if (server.command && (server.cwd || report.file)) placed.cwd = resolve(home, server.cwd ?? '.');
   if (server.command && /[\\/]/.test(server.command)) placed.command = resolve(home, server.cwd ?? '.', server.command);
   return placed;
 }

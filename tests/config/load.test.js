@@ -71,12 +71,12 @@ test('a persona replaces the built-in one, and its prompt is not expanded', () =
   expect(personas.constructor).toBeUndefined();
 });
 
-test("a server's relative program and folder are found from the config file", () => {
+test("a server starts in the config's folder, and its relative paths are found from there", () => {
   const folder = folderWith({
     'c.yaml': 'mcp_servers:\n  a: { command: ./serve, args: [--port, 010] }\n  b: { command: npx, cwd: tools }',
   });
   expect(loadConfig({ file: join(folder, 'c.yaml'), env: {} }).mcp_servers).toEqual({
-    a: { command: join(folder, 'serve'), args: ['--port', '010'] },
+    a: { command: join(folder, 'serve'), args: ['--port', '010'], cwd: folder },
     b: { command: 'npx', cwd: join(folder, 'tools') },
   });
 });
