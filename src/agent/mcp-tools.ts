@@ -1,6 +1,6 @@
+import { serverDestination, serverLabel, serverName } from '../config/server-trust.ts';
 import type { McpToolListing, Tool } from '../tools/types.ts';
 import { BUILT_IN_TOOLS } from '../trust/capabilities.ts';
-import { labelFrom } from '../trust/label.ts';
 import type { ToolWishes } from './toolset.ts';
 import { cached, type Workbench } from './workbench.ts';
 
@@ -14,9 +14,6 @@ interface ServedTool {
 export async function servedTools(bench: Workbench, wishes: ToolWishes): Promise<ServedTool[]> {
   const servers = serversFor(bench, wishes);
   const listings = await Promise.all(servers.map((server) => recordedListing(bench, server)));
-  // A URL's query may hold a key, and labels are shown.
-  const nameOf = (server: string): string =>
-    server in bench.config.mcp_servers ? server : server.replace(/[?#].*/s, '');
   const all = servers.flatMap((server, index) =>
     (listings[index] as McpToolListing[]).map((listing) => ({
       server,
@@ -30,7 +27,7 @@ export async function servedTools(bench: Workbench, wishes: ToolWishes): Promise
   const companions = [...new Set([...(wishes.mcp_servers ?? []), ...used.map(({ server }) => server)])];
   return all.map(({ server, listing, names }) => {
     const settings = bench.config.mcp_servers[server];
-    const shown = nameOf(server);
+    const shown = serverName(server);
     const clashes =
       isLocal(bench, listing.name) ||
       used.some((other) => other.server !== server && other.listing.name === listing.name);
@@ -41,13 +38,10 @@ export async function servedTools(bench: Workbench, wishes: ToolWishes): Promise
       parameters: listing.parameters,
       effect: listing.readOnly ? 'read' : listing.idempotent ? 'idempotent' : 'change',
       resource: `mcp:${shown}`,
-      label: labelFrom(`mcp:${shown}`, settings?.label ?? 'sensitive', 'untrusted', listing.name),
+      label: serverLabel(server, bench.config.mcp_servers),
       destination: {
+        ...serverDestination(server, companions, bench.config.mcp_servers),
         name: `the tool ${listing.name} of the MCP server ${shown}`,
-        clearance: settings?.clearance ?? 'public',
-        remedy: 'raise "clearance" for that server under "mcp_servers" in the config',
-        accepts: [server, ...companions].map((origin) => `mcp:${nameOf(origin)}`),
-        approvable: true,
         needsTrust: !listing.readOnly && !isIn(wishes.vouched ?? wishes.tools, names) && !isIn(settings?.tools, names),
       },
       call: (args, { signal }) => bench.mcp.call(server, listing, args, signal),

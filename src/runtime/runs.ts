@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type TranscriptEntry, transcriptOf } from '../agent/transcript.ts';
 import { WeirError } from '../base/errors.ts';
 import type { ApprovalRequest } from '../journal/events.ts';
-import type { Journal, RunSummary } from '../journal/types.ts';
+import type { Journal, RunSpec, RunSummary } from '../journal/types.ts';
 import { RunView } from '../journal/view.ts';
 import { recordAnswer } from './host.ts';
 import { CANCELLED } from './local-host.ts';
@@ -29,6 +29,14 @@ export class Runs {
 
   async list(filter?: Parameters<Journal['list']>[0]): Promise<RunSummary[]> {
     return (await this.journal()).list(filter);
+  }
+
+  /** A run's spec, or nothing if there is no such run. */
+  async find(id: string): Promise<RunSpec | undefined> {
+    return (await this.journal()).spec(id).catch((error: unknown) => {
+      if (error instanceof WeirError && error.code === 'input') return undefined;
+      throw error;
+    });
   }
 
   async view(id: string): Promise<RunView> {
