@@ -1,8 +1,5 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { onTestFinished } from 'vitest';
 import { checkFlow, formatProblem } from '../../src/flow/load.ts';
+import { tempFolder } from '../support/runs.js';
 
 export const task = (id, more = {}) => ({ id, specialist: 'analyst', mandate: 'Work.', ...more });
 
@@ -14,14 +11,7 @@ export function problemsOf(flow, params, options) {
 
 /** A folder with these files, which is removed after the test. Objects are written as JSON. */
 export function folderWith(files) {
-  const folder = mkdtempSync(join(tmpdir(), 'weir-flow-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(
-      join(folder, name),
-      typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content),
-    );
-  }
-  return folder;
+  const written = (content) =>
+    typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content);
+  return tempFolder(Object.fromEntries(Object.entries(files).map(([name, content]) => [name, written(content)])));
 }
