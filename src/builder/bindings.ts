@@ -124,14 +124,16 @@ export function bind(workflow: Workflow, { order }: Topology): Bindings {
 /** The references under a node's known keys, less those that an earlier operation of the same node answers. */
 function referencesRead({ node }: Vertex): Set<string> {
   const found = new Set<string>();
-  if (!kindOf(node)) return found;
-  const known = configSchema(node.type).shape;
-  const steps = node.type === 'variable_transform' ? node.config?.transformations : undefined;
-  const parts = Array.isArray(steps) ? steps.map((step) => ({ ...node, config: { transformations: [step] } })) : [node];
+  // Parsing drops unknown keys and fills in defaults. A config that does not parse is reported elsewhere.
+  const config = kindOf(node) && configSchema(node.type).safeParse(node.config ?? {}).data;
+  const steps = config?.transformations;
+  const parts = Array.isArray(steps)
+    ? steps.map((step) => ({ ...node, config: { transformations: [step] } }))
+    : [{ ...node, config }];
   const own = new Set<string | undefined>();
   for (const part of parts) {
-    mapReferences(part, (reference, place) => {
-      if (Object.hasOwn(known, place.split('.')[0] ?? '') && !own.has(reference.split('.')[0])) found.add(reference);
+    mapReferences(part, (reference) => {
+      if (!own.has(reference.split('.')[0])) found.add(reference);
       return reference;
     });
     for (const name of variablesWritten(part)) own.add(name);

@@ -27,15 +27,12 @@ export function mapStrings(value: unknown, change: (text: string, place: string)
 }
 
 /** A node's config with each reference changed: braced ones under any key, bare ones where its type takes them. */
-export function mapReferences(
-  node: WorkflowNode,
-  change: (reference: string, place: string) => string,
-): WorkflowNode['config'] {
+export function mapReferences(node: WorkflowNode, change: (reference: string) => string): WorkflowNode['config'] {
   const bare = kindOf(node)?.bare ?? [];
   return mapStrings(node.config, (text, place) =>
     bare.includes(place) && isPath(text.trim())
-      ? change(text.trim(), place)
-      : replaceBraced(text, (reference, whole) => whole.replace(reference, () => change(reference, place))),
+      ? change(text.trim())
+      : replaceBraced(text, (reference, whole) => whole.replace(reference, () => change(reference))),
   ) as WorkflowNode['config'];
 }
 

@@ -5,7 +5,9 @@ const text = z.string().refine((value) => value.trim() !== '', 'must not be empt
 const variableName = z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, 'must be one word of letters, digits and _');
 
 /** A file arrives as an input. A path in a workflow, or in a model's reply, is never opened. */
-const inputReference = z.string().regex(/^(?:\{\{\s*)?input\.[^\s.{}]+(?:\s*\}\})?$/, 'must name an input, as input.NAME');
+const inputReference = z
+  .string()
+  .regex(/^(?:\{\{\s*)?input\.[^\s.{}]+(?:\s*\}\})?$/, 'must name an input, as input.NAME');
 
 export const OPERATORS = [
   'equals',

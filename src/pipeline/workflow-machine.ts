@@ -81,7 +81,7 @@ export function workflowMachine(shape: WalkShape): Machine {
   function finish(): void {
     const answer = walk.answer();
     const failures = new Set(failed.map(({ step }) => taskOf(step.id)));
-    const reason = answer ? `the run ended at "${answer}"` : `the node "${[...failures][0]}" failed`;
+    const reason = answer ? `the run ended at "${answer}"` : `the task "${[...failures][0]}" did not complete`;
     for (const task of unfinished) {
       if (!failures.has(task)) note({ type: 'task_state', task, status: 'skipped', reason });
     }

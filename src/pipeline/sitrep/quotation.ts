@@ -1,0 +1,94 @@
+/** A word or a number. Scripts that use no spaces count one word a character. */
+const WORD =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}])[\p{L}\p{N}\p{M}])+/gu;
+
+const SHORTEST_QUOTATION = 3;
+
+const fold = (word: string) => word.normalize('NFKC').toLowerCase();
+
+export function wordsOf(text: string): string[] {
+  return (text.match(WORD) ?? []).map(fold);
+}
+
+export interface Span {
+  start: number;
+  end: number;
+}
+
+/**
+ * Returns a function that finds a quotation in `text`: the same words in the same order, whatever the case, spacing
+ * and punctuation. A quotation that is asked for again gives its next occurrence, if there is one.
+ */
+export function quotationFinder(text: string): (quote: string) => Span | undefined {
+  const matches = [...text.matchAll(WORD)];
+  const words = matches.map(([word]) => fold(word));
+  const given = new Map<string, number>();
+  return (quote) => {
+    const wanted = wordsOf(quote);
+    const key = wanted.join(' ');
+    const previous = given.get(key);
+    const isAt = (index: number) => wanted.every((word, offset) => words[index + offset] === word);
+    const next = words.findIndex((_, index) => index > (previous ?? -1) && isAt(index));
+    const index = next >= 0 ? next : (previous ?? -1);
+    const [first, last] = [matches[index], matches[index + wanted.length - 1]];
+    if (!first || !last) return undefined;
+    const span = { start: first.index, end: last.index + last[0].length };
+    // A word or two prove nothing, unless they are all that their sentence says.
+    const sentence = sentenceAround(text, span);
+    if (wanted.length < Math.min(SHORTEST_QUOTATION, wordsOf(text.slice(sentence.start, sentence.end)).length)) return;
+    given.set(key, index);
+    return span;
+  };
+}
+
+/** A sentence ends at its stop, at a blank line, or at a line break that is not followed by a small letter. */
+const SENTENCE_END =
+  /(?<!\b(?:\p{L}|Mrs?|Ms|Dr|St|No|Lt|Col|Gen|Sgt|Capt|Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec))[.!?]["”')]?(?=\s+(?!\p{Ll})|$)|[。！？]|\n(?=[ \t]*\n)|(?<!\b(?:on|at|by|of|since|from|until|the|and|in|to)[ \t]*|,[ \t]*)\n(?![ \t]*\p{Ll})/gu;
+
+const SENTENCE_REACH = 400;
+
+/** Widens a span to whole sentences, so that a quotation cannot lose its "not" or its "denied that". */
+export function sentenceAround(text: string, span: Span): Span {
+  const from = Math.max(0, span.start - SENTENCE_REACH);
+  const to = Math.min(text.length, span.end + SENTENCE_REACH);
+  const ends = [...text.slice(from, to).matchAll(SENTENCE_END)].map((end) => from + end.index + end[0].length);
+  const start = ends.findLast((end) => end <= span.start) ?? (from === 0 ? 0 : span.start);
+  const end = ends.find((each) => each >= span.end) ?? (to === text.length ? to : span.end);
+  const sentence = text.slice(start, end);
+  const bullet = /^[\s#>*•-]*/.exec(sentence)?.[0].length ?? 0;
+  return { start: Math.min(span.start, start + bullet), end: start + sentence.trimEnd().length };
+}
+
+const NEGATIONS = new Set([
+  'no',
+  'not',
+  'never',
+  'none',
+  'without',
+  'denied',
+  'denies',
+  'false',
+  't',
+  'rumour',
+  'rumor',
+]);
+
+export const isNegated = (text: string): boolean => wordsOf(text).some((word) => NEGATIONS.has(word));
+
+export const numbersIn = (text: string): string[] =>
+  (text.replace(/(?<=\d),(?=\d{3})/g, '').match(/\d+/g) ?? []).map((digits) => digits.replace(/^0+(?=\d)/, ''));
+
+/** Whether a description says no more than its quotation: the same negation, no other number, few other words. */
+export function isSupportedBy(description: string, quote: string): boolean {
+  const [said, quoted] = [wordsOf(description), wordsOf(quote)];
+  const stems = new Set(quoted.map((word) => word.slice(0, 4)));
+  const content = said.filter((word) => word.length > 3);
+  const shared = content.filter((word) => stems.has(word.slice(0, 4)));
+  const numbers = new Set(numbersIn(quote));
+  return (
+    content.length > 0 &&
+    shared.length >= content.length * 0.75 &&
+    isNegated(description) === isNegated(quote) &&
+    numbersIn(description).every((number) => numbers.has(number))
+  );
+}

@@ -1,0 +1,84 @@
+import { readFile, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { messageOf, WeirError } from '../base/errors.ts';
+import { Credentials, listFiles } from '../tools/workspace.ts';
+import { credentialLabel, type Label, workspaceLabel } from '../trust/label.ts';
+import { textOf } from './formats.ts';
+
+export const SOURCE_LIMITS = { files: 10_000, fileBytes: 100_000_000, characters: 50_000_000 };
+
+export interface SourceText {
+  name: string;
+  text: string;
+  label: Label;
+}
+
+export interface ReadSources {
+  sources: SourceText[];
+  /** One sentence for each file in a folder that was left out. */
+  skipped: string[];
+}
+
+/**
+ * Reads files and folders. A file that was named must be readable. In a folder, one that cannot be read or that
+ * holds credentials is left out and reported; hidden files and what `.gitignore` names are not looked at.
+ */
+export async function readSources(paths: readonly string[]): Promise<ReadSources> {
+  const result: ReadSources = { sources: [], skipped: [] };
+  const seen = new Set<string>();
+  let characters = 0;
+  for (const path of paths) {
+    const isFolder = (await stat(path).catch(() => undefined))?.isDirectory() === true;
+    const inside = isFolder ? (await listFiles(path)).filter((file) => !/(^|\/)(\.|~\$)/.test(file)) : [];
+    if (isFolder && inside.length === 0) throw new WeirError('input', `The folder ${path} has no files to read.`);
+    if (seen.size + inside.length > SOURCE_LIMITS.files) {
+      throw new WeirError('input', `There are more than ${SOURCE_LIMITS.files} source files. Name a smaller folder.`);
+    }
+    const credentials = isFolder ? new Credentials(path) : undefined;
+    for (const file of isFolder ? inside.map((each) => join(path, each)) : [path]) {
+      const real = await realpath(file).catch(() => file);
+      if (seen.has(real)) continue;
+      seen.add(real);
+      try {
+        const source = await readSource(file, { credentials });
+        if (isFolder && source.label.confidentiality === 'secret') {
+          result.skipped.push(`${file} was left out, because it holds credentials.`);
+        } else {
+          result.sources.push(source);
+          characters += source.text.length;
+        }
+      } catch (error) {
+        if (!isFolder) throw error;
+        result.skipped.push(messageOf(error));
+      }
+      if (characters > SOURCE_LIMITS.characters) throw tooMuchText();
+    }
+  }
+  return result;
+}
+
+export function tooMuchText(): WeirError {
+  return new WeirError('input', `The sources hold more than ${SOURCE_LIMITS.characters / 1e6} million characters.`);
+}
+
+/** One file's text, labelled as workspace data, or as secret when it holds credentials. */
+export async function readSource(
+  file: string,
+  options: { credentials?: Credentials; tablesAsWritten?: boolean } = {},
+): Promise<SourceText> {
+  try {
+    const stats = await stat(file);
+    if (stats.size > SOURCE_LIMITS.fileBytes) throw new Error(`it is over ${SOURCE_LIMITS.fileBytes / 1e6} MB`);
+    const bytes = await readFile(file);
+    // A pipe, such as a shell's process substitution, has no real path.
+    const absolute = await realpath(file).catch(() => file);
+    const credentials = options.credentials ?? new Credentials(stats.isFile() ? absolute : dirname(file));
+    const place = { root: dirname(absolute), absolute, relative: absolute, asked: basename(file) };
+    const label = (await credentials.include(place, { stats, bytes })) ? credentialLabel(file) : workspaceLabel(file);
+    return { name: file, text: await textOf(file, bytes, options.tablesAsWritten), label };
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    const cause = code === 'ENOENT' ? 'there is no such file' : messageOf(error).replace(/\.$/, '');
+    throw new WeirError('input', `${file} cannot be read: ${cause}.`, { cause: error });
+  }
+}
