@@ -6,6 +6,7 @@ const minutes = 60_000;
 
 export default defineConfig({
   test: {
+    globalSetup: ['tests/support/build.js'],
     projects: [
       {
         test: {

@@ -1,0 +1,15 @@
+import type { Command } from 'commander';
+import type { Terminal } from './terminal.ts';
+
+export interface CommandModule {
+  /**
+   * Adds arguments, flags, subcommands and actions. The process ends when an action's promise settles. An action sets
+   * `process.exitCode` where it is not 0, and throws a `WeirError` for a mistake.
+   */
+  define(command: Command, terminal: Terminal): void;
+}
+
+/** In the order of `--help`. Only the one that is asked for is loaded. */
+export const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [
+  ['flow', 'Run, check, draw and list flows', () => import('./commands/flow.ts')],
+];

@@ -1,0 +1,34 @@
+import { isRecord } from '../base/json.ts';
+import type { ApprovalRequest } from '../journal/events.ts';
+import { bold, dim, lines, paint, revealed, type Text } from './styled-text.ts';
+
+/** What each answer does. For a call in doubt, "approve" and "deny" alone would mislead. */
+export const meaningsOf = ({ kind }: ApprovalRequest): { approve: string; deny: string } =>
+  kind === 'in_doubt' ? { approve: 'retry the call', deny: 'skip the call' } : { approve: 'approve', deny: 'deny' };
+
+/** A request with its arguments in full. Nothing is cut short, and no character is hidden. */
+export function requestText(request: ApprovalRequest): Text {
+  const { id, task, kind, tool, reason, arguments: given } = request;
+  const subject = tool
+    ? [kind === 'in_doubt' ? ' may already have called ' : ' asks to call ', bold(oneLine(tool))]
+    : ' asks for approval';
+  const entries = isRecord(given) ? Object.entries(given) : given === undefined ? [] : [['details', given] as const];
+  return lines([
+    [paint('yellow', '? '), bold(oneLine(task)), subject, dim(`  (request ${id})`)],
+    ...revealed(reason)
+      .split('\n')
+      .map((line) => `  ${line}`),
+    ...entries.map(([name, value]): Text => ['    ', paint('cyan', oneLine(name)), ':', valueText(value)]),
+  ]);
+}
+
+const oneLine = (text: string): string => revealed(text).replaceAll('\n', '\\n');
+
+function valueText(value: unknown): Text {
+  const text = typeof value === 'string' && value.includes('\n') ? value : (JSON.stringify(value, null, 2) ?? '');
+  if (!text.includes('\n')) return ` ${revealed(text)}`;
+  // The bar keeps the lines of a value from passing for Weir's own.
+  return revealed(text)
+    .split('\n')
+    .map((line) => ['\n      ', dim('│ '), line]);
+}
