@@ -5,18 +5,10 @@ import { noticeLine, progressLine } from './event-lines.ts';
 import { EXIT_FOR_RUN } from './exit-status.ts';
 import type { RunFlags } from './flags.ts';
 import { interruptible } from './interrupt.ts';
+import type { Presentation } from './presenters.ts';
 import { nextSteps, outputText, runsCommand, summaryLine } from './run-report.ts';
-import { lines, type Text } from './styled-text.ts';
+import { lines } from './styled-text.ts';
 import type { Terminal } from './terminal.ts';
-
-/** How a command shows the end of its run. Each part that is absent is shown as for a flow. */
-export interface Presentation {
-  /** The document for `--json`. */
-  json?: unknown;
-  /** What goes to stdout otherwise. */
-  text?: Text;
-  exitStatus?: number;
-}
 
 export interface Following {
   /** Called for every outcome, also a failed, waiting or interrupted run. The view is absent if nothing was left to run. */
