@@ -30,7 +30,10 @@ export class NoToolsError extends ModelError {}
 
 export class UnreachableError extends WeirError {
   constructor(origin: string, why: string) {
-    super('setup', `Cannot reach the model server at ${origin} (${why}). Start it, or check its URL.`);
+    const fix = /CERT|UNABLE_TO_VERIFY/.test(why)
+      ? 'Its certificate is not trusted. If a private authority signed it, name that in NODE_EXTRA_CA_CERTS.'
+      : 'Start it, or check its URL.';
+    super('setup', `Cannot reach the model server at ${origin} (${why}). ${fix}`);
   }
 }
 

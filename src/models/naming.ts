@@ -1,5 +1,6 @@
-import { WeirError } from '../base/errors.ts';
+import { aliasChain } from '../config/aliases.ts';
 import type { Config, ModelConfig, ProviderConfig } from '../config/types.ts';
+import { expandVariables } from '../config/variables.ts';
 import type { Target } from './backend.ts';
 import type { ModelChoice } from './types.ts';
 
@@ -29,19 +30,11 @@ export function own<T>(table: Record<string, T> | undefined, key: string): T | u
 
 /** Follows the config's names to the last one. Of the settings on the way, the nearest to `name` win. */
 export function followAliases(name: string, models: Config['models']): { name: string; settings: ModelConfig } {
-  const seen = [name];
-  let settings: ModelConfig = {};
-  for (let current = name; ; ) {
-    const entry = own(models, current);
-    settings = overlay(settings, entry);
-    const next = entry?.model;
-    if (next === undefined || next === current) return { name: current, settings };
-    if (seen.includes(next)) {
-      throw new WeirError('setup', `The config's models go round in a circle: ${[...seen, next].join(' > ')}.`);
-    }
-    seen.push(next);
-    current = next;
-  }
+  const chain = aliasChain(name, models);
+  return {
+    name: chain.at(-1) ?? name,
+    settings: chain.map((link) => own(models, link)).reduce<ModelConfig>(overlay, {}),
+  };
 }
 
 export function overlay(near: ModelConfig, far: ModelConfig | undefined): ModelConfig {
@@ -122,7 +115,9 @@ function defaultProvider(directory: Directory): string | undefined {
 /** A URL that the config knows keeps that provider's clearance, limits and key. */
 function atUrl(url: string, choice: ModelChoice, directory: Directory): Target {
   const fromFlag = directory.baseUrl !== undefined;
-  const key = (fromFlag ? directory.env.WEIR_API_KEY : expand(choice.apiKey, directory.env))?.trim() || undefined;
+  const { env } = directory;
+  const given = fromFlag ? env.WEIR_API_KEY : expandVariables(choice.apiKey ?? '', env, "the flow's api_key");
+  const key = given?.trim() || undefined;
   const keySetting = fromFlag ? 'WEIR_API_KEY' : '"api_key" in the flow';
   const prefix = Object.entries(directory.config.providers).find(([, provider]) => servesAt(provider, url))?.[0];
   const known = prefix === undefined ? undefined : providerNamed(prefix, directory);
@@ -138,14 +133,6 @@ function servesAt(provider: ProviderConfig, url: string): boolean {
     // Its URL needs a variable that is not set, which matters only to a run that uses this provider.
     return false;
   }
-}
-
-function expand(text: string | undefined, env: Env): string | undefined {
-  return text?.replace(/\$\{(\w+)\}/g, (_whole, variable: string) => {
-    const value = own(env, variable);
-    if (!value) throw new WeirError('setup', `The flow's api_key needs the environment variable ${variable}. Set it.`);
-    return value;
-  });
 }
 
 function root(url: string): string {

@@ -20,11 +20,6 @@ describe('names', () => {
     expect(models.names()).toEqual(['default', 'fast']);
   });
 
-  test('aliases that go round in a circle are named', async () => {
-    const models = registry({ models: { a: { model: 'b' }, b: { model: 'a' } } });
-    await expect(models.resolve({ name: 'a' })).rejects.toThrow('a > b > a');
-  });
-
   test('--base-url takes every call, whatever provider or URL the flow names, with its own key alone', async () => {
     const [mine, flows] = [await echo(), await echo()];
     const models = registry({ baseUrl: mine.url, env: { WEIR_API_KEY: 'mine\n', OPENAI_API_KEY: 'theirs' } });
