@@ -3,11 +3,12 @@ import type { FlowDefinition } from '../flow/types.ts';
 import { dagMachine } from './dag.ts';
 import type { DagShape } from './dag-shape.ts';
 import { type HandoffShape, handoffMachine } from './handoff.ts';
+import { iterativeMachine } from './iterative.ts';
 import type { Machines, Plan } from './machine.ts';
 
 const USUAL_HOPS = 10;
 
-export const FLOW_MACHINES: Machines = { dag: dagMachine, handoff: handoffMachine };
+export const FLOW_MACHINES: Machines = { dag: dagMachine, handoff: handoffMachine, iterative: iterativeMachine };
 
 /** A flow's shape, without its text. */
 export function planFor(flow: FlowDefinition, limits: Pick<Limits, 'generated_tasks'>): Plan {

@@ -1,0 +1,140 @@
+import type { JsonSchema } from '../base/json.ts';
+import { excerpt } from '../base/text.ts';
+import type { Agent } from './agent.ts';
+import { askJson } from './conversation.ts';
+import type { Section } from './thread.ts';
+
+/** Most serious first. */
+export const SEVERITIES = ['critical', 'high', 'medium', 'low', 'info'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+export interface Finding {
+  /** The file that the model was reading, relative to the workspace. */
+  file: string;
+  /** Where the evidence stands. If it was not found: the line that the model gave, or null if it was shown no such line. */
+  line: number | null;
+  severity: Severity;
+  category: string;
+  description: string;
+  evidence: string;
+  /** The evidence is really in the text that was read. That does not make the description true. */
+  confirmed: boolean;
+}
+
+type Claim = Omit<Finding, 'file' | 'confirmed'>;
+
+/** The quotation comes first, so that a small model looks at the text before it judges. */
+const CLAIM = {
+  evidence: { type: 'string' },
+  line: { type: 'integer' },
+  description: { type: 'string' },
+  category: { type: 'string' },
+  severity: { type: 'string', enum: SEVERITIES },
+};
+const SCHEMA: JsonSchema = {
+  type: 'object',
+  properties: {
+    findings: { type: 'array', items: { type: 'object', properties: CLAIM, required: Object.keys(CLAIM) } },
+  },
+  required: ['findings'],
+};
+const FORMAT = `Reply with JSON alone: {"findings": [...]}, with an empty list if this file has nothing to report. Each finding has:
+- "evidence": the faulty line, copied exactly
+- "line": the number in front of that line
+- "description": what is wrong, in one sentence
+- "category": the kind of fault, in a word or two
+- "severity": ${SEVERITIES.join(', ')}`;
+
+export interface Examination {
+  system: string;
+  /** What to look for. It goes first, since every file of a scan shares it. */
+  goal: Section[];
+  file: string;
+  /** The file's numbered lines, from `supplyFiles`. */
+  text: Section;
+  notes?: Section[];
+}
+
+/** Has the agent examine one file, and checks what it says against the text. */
+export async function examine(agent: Agent, { system, goal, file, text, notes = [] }: Examination): Promise<Finding[]> {
+  const { findings } = await askJson<{ findings: Claim[] }>(agent, '', {
+    system,
+    context: [...goal, text, ...notes],
+    ask: [{ title: 'Your task', text: `Examine ${file} for what you were told to look for.\n${FORMAT}` }],
+    schema: SCHEMA,
+  });
+  const locate = locator(text.text);
+  return distinct(
+    findings
+      .filter(({ description }) => description.trim())
+      .map(({ line, severity, category, description, evidence }) => {
+        const place = locate(evidence, line ?? 0);
+        return { file, line: place.line, severity, category, description, evidence, confirmed: place.confirmed };
+      }),
+  );
+}
+
+const squeezed = (text: string): string => text.replace(/\s+/g, '');
+
+/** Models miscount lines but copy well, so the quotation decides: its occurrence nearest to the line that was given. */
+function locator(numbered: string): (evidence: string, given: number) => Pick<Finding, 'line' | 'confirmed'> {
+  const lines: { number: number | null; end: number }[] = [];
+  let whole = '';
+  for (const row of numbered.split('\n')) {
+    // A part of a file may begin in the middle of a very long line, whose number is in the part before.
+    const [prefix = '', number] = /^(\d+)\t/.exec(row) ?? [];
+    whole += squeezed(row.slice(prefix.length));
+    lines.push({ number: number ? Number(number) : null, end: whole.length });
+  }
+  return (evidence, given) => {
+    const undecorated = evidence.replace(/^\s*`+(?:\w*\n)?|`+\s*$/g, '').replace(/^[ ]*\d+[\t :|]/gm, '');
+    const quote = [evidence, undecorated].map(squeezed).find((text) => text && whole.includes(text));
+    if (!quote) return { line: lines.some(({ number }) => number === given) ? given : null, confirmed: false };
+    let line: number | null = null;
+    let row = 0;
+    for (let at = whole.indexOf(quote); at >= 0; at = whole.indexOf(quote, at + quote.length)) {
+      while ((lines[row]?.end as number) <= at) row++;
+      const number = lines[row]?.number ?? null;
+      if (line === null || (number !== null && Math.abs(number - given) < Math.abs(line - given))) line = number;
+    }
+    return { line, confirmed: true };
+  };
+}
+
+export const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+
+/** For findings on one line. "Injection" and "sql-injection" are one fault; "injection" and "weak hash" are two. */
+function sameFault(a: Finding, b: Finding): boolean {
+  if (wordsOf(a.description).join() === wordsOf(b.description).join()) return true;
+  const [ours, theirs] = [wordsOf(a.category), wordsOf(b.category)];
+  const covers = (some: string[], all: string[]) => some.length > 0 && some.every((word) => all.includes(word));
+  return a.line !== null && (covers(ours, theirs) || covers(theirs, ours));
+}
+
+/** Confirmed findings first, then the more serious. */
+export function byImportance(a: Finding, b: Finding): number {
+  return Number(b.confirmed) - Number(a.confirmed) || SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
+}
+
+/** One finding for each fault, in the order in which they first appear. Of duplicates, the most important stands. */
+export function distinct<T extends Finding>(findings: T[]): T[] {
+  const kept: T[] = [];
+  const byPlace = new Map<string, number[]>();
+  for (const finding of findings) {
+    const place = `${finding.line}:${finding.file}`;
+    const there = byPlace.get(place) ?? [];
+    byPlace.set(place, there);
+    const twin = there.find((index) => sameFault(kept[index] as T, finding));
+    if (twin === undefined) there.push(kept.push(finding) - 1);
+    else if (byImportance(finding, kept[twin] as T) < 0) kept[twin] = finding;
+  }
+  return kept;
+}
+
+export const placeOf = ({ file, line }: Finding): string => (line === null ? file : `${file}:${line}`);
+
+/** A finding on one line, for prompts and reports. */
+export function showFinding(finding: Finding): string {
+  const { severity, category, description } = finding;
+  return `- [${severity}] ${placeOf(finding)} (${excerpt(category, 60)}): ${description.replace(/\s+/g, ' ').trim()}`;
+}
