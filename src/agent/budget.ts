@@ -51,6 +51,13 @@ export async function openLedger(log: RunLog, budget: Budget, view: RunView): Pr
   });
 }
 
+/** Frees what jobs had claimed when their process was lost. */
+export function dropHolds(log: Pick<RunLog, 'exclusive'>, jobs: string[]): Promise<void> {
+  return log.exclusive<Amount, void>(SPACE, (cells) => {
+    for (const [cell] of cells.entries()) if (jobs.some((job) => cell.startsWith(`${job} `))) cells.delete(cell);
+  });
+}
+
 /**
  * Claims a call's input, and between `least` and `wanted` tokens of output. It waits while calls in flight hold what it
  * needs, and suspends the job when the budget itself is too small.

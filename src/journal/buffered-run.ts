@@ -17,10 +17,10 @@ export interface Group {
 
 /** Where one run's groups go. */
 export interface GroupStore {
-  /** All of the group, or none of it. */
-  commit(group: Group): void;
+  /** All of the group, or none of it. The group is read before this returns, and the next one waits for the promise. */
+  commit(group: Group): void | Promise<void>;
   inbox(): Promise<Inbox>;
-  unlock(): void;
+  unlock(): void | Promise<void>;
 }
 
 const DONE = Promise.resolve();
@@ -35,6 +35,7 @@ export class BufferedRun implements OwnedRun {
   private readonly watchers = new Map<string, (() => void)[]>();
   private group?: Group;
   private lastCommit = DONE;
+  private committing?: void | Promise<void>;
   private broken?: { error: unknown };
   private released = false;
 
@@ -105,7 +106,7 @@ export class BufferedRun implements OwnedRun {
       await this.lastCommit;
     } finally {
       this.released = true;
-      this.store.unlock();
+      await this.store.unlock();
     }
   }
 
@@ -113,12 +114,15 @@ export class BufferedRun implements OwnedRun {
     if (this.group) return this.group;
     const group: Group = { history: [], checkpoint: [] };
     this.group = group;
+    const previous = this.lastCommit;
     this.lastCommit = new Promise((resolve, reject) => {
-      setImmediate(() => {
+      setImmediate(async () => {
+        if (this.committing) await previous.catch(() => {});
         this.group = undefined;
         try {
           if (this.broken) throw this.broken.error;
-          if (!this.released) this.store.commit(group);
+          this.committing = this.released ? undefined : this.store.commit(group);
+          if (this.committing) await this.committing;
         } catch (error) {
           this.broken = { error };
           return reject(error);

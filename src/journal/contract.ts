@@ -12,6 +12,6 @@ export const alreadyOwned = (id: string): WeirError =>
   new WeirError('conflict', `The run "${id}" is already running in another process. Wait for it, or cancel it.`);
 
 /** A job's key is its task's id, with `#` and a count after each level. */
-export function isStepOf(step: Step, task: string): boolean {
-  return step.job.replace(/#\d+/g, '') === task;
-}
+export const taskOfJob = (job: string): string => job.replace(/#\d+/g, '');
+
+export const isStepOf = (step: Step, task: string): boolean => taskOfJob(step.job) === task;

@@ -1,8 +1,9 @@
 import type { JobFunction } from '../agent/job.ts';
 import type { Workbench } from '../agent/workbench.ts';
-import type { Machines } from '../engine/machine.ts';
-import type { ApprovalRequest, RunEvent } from '../journal/events.ts';
-import type { Journal, OwnedRun } from '../journal/types.ts';
+import { WeirError } from '../base/errors.ts';
+import type { Job, Machines } from '../engine/machine.ts';
+import type { ApprovalRequest, EventBody, RunEvent } from '../journal/events.ts';
+import type { Budget, Inbox, Journal, OwnedRun } from '../journal/types.ts';
 import type { RunView } from '../journal/view.ts';
 
 /** The state machines and jobs of some kinds of run. */
@@ -51,6 +52,46 @@ export function recordAnswer(
   return journal.answer(runId, ids, answer !== false);
 }
 
-export function timeLimitReason(seconds: number): string {
-  return `The run has used its time limit of ${seconds} s. Resume it with a higher --max-time.`;
+export function isAnswered({ id, standing }: ApprovalRequest, answers: Inbox['answers']): boolean {
+  return answers.has(id) || (!!standing && answers.has(standing));
+}
+
+export function jobFunction(kinds: Kinds, { kind }: Job): JobFunction {
+  return (
+    kinds.jobs[kind] ?? (() => Promise.reject(new WeirError('setup', `This program has no job of the kind "${kind}".`)))
+  );
+}
+
+/** Shows committed events to the view and the caller. `fault` hears what the caller's code throws. */
+export function announce({ view, watch }: Sitting, events: RunEvent[], fault: (error: unknown) => void): void {
+  for (const event of events) {
+    view.apply(event);
+    try {
+      watch.onEvent?.(event, view);
+    } catch (error) {
+      fault(error);
+    }
+  }
+}
+
+/** Milliseconds until the run reaches its time limit. */
+export function timeLeft({ bench, view }: Sitting): number {
+  return (bench.budget.seconds ?? Infinity) * 1000 - view.activeMs;
+}
+
+/** How a sitting ends. */
+export type Ended = Omit<Extract<EventBody, { type: 'run_ended' }>, 'type'>;
+
+export const CANCELLED: Ended = { status: 'cancelled', reason: 'The run was cancelled.' };
+export const INTERRUPTED: Ended = { status: 'interrupted', reason: 'The run was interrupted.' };
+
+export function outOfTime({ seconds }: Budget): Ended {
+  const reason = `The run has used its time limit of ${seconds} s. Resume it with a higher --max-time.`;
+  return { status: 'waiting', reason };
+}
+
+/** The end of a sitting in which every open job is suspended. */
+export function waitingFor(suspensions: { message: string; requests: ApprovalRequest[] }[]): Ended {
+  const forBudget = suspensions.find(({ requests }) => requests.length === 0);
+  return { status: 'waiting', reason: forBudget?.message ?? 'The run waits for a person.' };
 }

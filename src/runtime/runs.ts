@@ -4,8 +4,7 @@ import { WeirError } from '../base/errors.ts';
 import type { ApprovalRequest } from '../journal/events.ts';
 import type { Journal, RunSpec, RunSummary } from '../journal/types.ts';
 import { RunView } from '../journal/view.ts';
-import { recordAnswer } from './host.ts';
-import { CANCELLED } from './local-host.ts';
+import { CANCELLED, recordAnswer } from './host.ts';
 import { type RunResult, resultOf } from './result.ts';
 
 /** How long `cancel` waits for a living owner to stop. */
