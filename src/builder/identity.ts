@@ -2,6 +2,7 @@ import { v5 as uuidFrom } from 'uuid';
 import { WeirError } from '../base/errors.ts';
 import { layOut } from './layout.ts';
 import { isSlug, isUuid, nameOf, slugify, uniqueNames } from './names.ts';
+import { documentProblems, refuse } from './parse.ts';
 import { mapReferences } from './references.ts';
 import { canonicalHandle, kindOf, variablesWritten } from './registry.ts';
 import type { Workflow, WorkflowNode } from './types.ts';
@@ -13,6 +14,7 @@ const NAMESPACE = '6f1d0c0e-5b7a-4c53-9d0b-77e1a2c4b9f3';
  * The same input gives the same output, a second pass changes nothing, and unknown keys stay.
  */
 export function upgradeWorkflow(workflow: Workflow): Workflow {
+  refuse(documentProblems(workflow), 'This is not an Agent Builder workflow');
   const { nodes } = workflow;
   const variables = new Set(['input', ...nodes.flatMap(variablesWritten)]);
   const slugs = chooseSlugs(nodes, variables);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { messageOf, WeirError } from '../base/errors.ts';
-import type { Workflow, WorkflowProblem } from './types.ts';
+import { WeirError } from '../base/errors.ts';
+import type { WorkflowProblem } from './types.ts';
 
 export const WORKFLOW_LIMITS = { nodes: 5000, edges: 20_000, depth: 64, loopItems: 1000, valueLength: 20_000_000 };
 
@@ -53,24 +53,6 @@ export function documentProblems(value: unknown): WorkflowProblem[] {
     path: path as WorkflowProblem['path'],
     message: `${z.core.toDotPath(path) || 'The workflow'}: ${message}.`,
   }));
-}
-
-/** Reads the JSON of a workflow, or of an envelope that holds one. It is not yet checked. */
-export function parseWorkflowJson(text: string, file: string): unknown {
-  try {
-    const value = JSON.parse(text);
-    return value?.deliverable_artifact?.nodes ? value.deliverable_artifact : value;
-  } catch (error) {
-    const position = /at position (\d+)/.exec(messageOf(error))?.[1];
-    const line = position ? `:${text.slice(0, Number(position)).split('\n').length}` : '';
-    throw new WeirError('input', `${file}${line} is not valid JSON: ${messageOf(error)}`);
-  }
-}
-
-/** Narrows a value to a workflow's outer form, which is all that upgrading, exporting and drawing need. */
-export function asWorkflow(value: unknown, file = 'The document'): Workflow {
-  refuse(documentProblems(value), `${file} is not an Agent Builder workflow`);
-  return value as Workflow;
 }
 
 /** Throws when there is an error among the problems. */

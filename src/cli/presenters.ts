@@ -15,7 +15,9 @@ export interface Presentation {
 export type Presenter = (result: RunResult, runs: Runs) => Presentation | Promise<Presentation>;
 
 /** By kind of run, so that a resumed run ends as the command that started it would have ended. */
-const PRESENTERS: Record<string, () => Promise<Presenter>> = {};
+const PRESENTERS: Record<string, () => Promise<Presenter>> = {
+  pipeline: async () => (await import('./commands/auto-run.ts')).presentPipeline,
+};
 
 export async function presentStored(result: RunResult, runs: Runs): Promise<Presentation> {
   const present = Object.hasOwn(PRESENTERS, result.kind) ? await PRESENTERS[result.kind]?.() : undefined;

@@ -6,6 +6,7 @@ import { baseSpec } from '../runtime/flow-spec.ts';
 import type { Watch } from '../runtime/host.ts';
 import type { RunResult } from '../runtime/result.ts';
 import { Runner, type RunnerOptions, type StartOptions } from '../runtime/runner.ts';
+import type { Runs } from '../runtime/runs.ts';
 import { inputLabel, type Label } from '../trust/label.ts';
 import { type Envelope, MODES, type Mode } from './envelope.ts';
 import type { PipelineShape } from './machine.ts';
@@ -23,6 +24,7 @@ export interface PipelineRequest {
   sources?: { name: string; text: string; label?: Label }[];
   /** How many versions may be evaluated: `MAX_CRITIQUE_ITERATIONS` in the environment by default, else 2. */
   maxCritiqueIterations?: number;
+  keepTranscripts?: boolean;
 }
 
 const MOST_ITERATIONS = 20;
@@ -39,13 +41,14 @@ export class WorkflowPipeline {
   async run(request: string, options: PipelineRequest & StartOptions = {}): Promise<Envelope> {
     const { runner } = this;
     const spec = await pipelineSpec(request, options, runner.config, runner.env);
-    return envelopeFor(runner, await runner.start(spec, options));
+    return envelopeFor(await runner.start(spec, options), runner.runs);
   }
 
   /** Goes on with a stored run, repeating no finished call. */
   async resume(runId: string, watch: Watch = {}): Promise<Envelope> {
-    await requirePipelineRun(this.runner, runId);
-    return envelopeFor(this.runner, await this.runner.resume(runId, watch));
+    const { kind } = await (await this.runner.runs.journal()).summary(runId);
+    if (kind !== 'pipeline') throw new WeirError('input', `The run "${runId}" is a ${kind} run, not a pipeline's.`);
+    return envelopeFor(await this.runner.resume(runId, watch), this.runner.runs);
   }
 
   close(): Promise<void> {
@@ -60,7 +63,7 @@ export async function pipelineSpec(
   config: Config,
   env: NodeJS.ProcessEnv,
 ): Promise<RunSpec<PipelineData>> {
-  const { mode = 'synthesize', skipNavigator, files = [] } = given;
+  const { mode = 'synthesize', skipNavigator, files = [], keepTranscripts } = given;
   if (request.trim() === '') throw new WeirError('input', 'The request is empty. Say what you need in a sentence.');
   if (!MODES.includes(mode))
     throw new WeirError('input', `The mode must be one of ${MODES.join(', ')}, not "${mode}".`);
@@ -84,7 +87,7 @@ export async function pipelineSpec(
   // The navigator chooses among Ask Sage's tools, and a flow is for none of them.
   const shape: PipelineShape = { mode, iterations, navigate: !skipNavigator && mode !== 'flow' };
   return {
-    ...baseSpec({ input: request }, config),
+    ...baseSpec({ input: request, keepTranscripts }, config),
     name: excerpt(request, 60),
     kind: 'pipeline',
     plan: { machine: 'pipeline', shape },
@@ -92,14 +95,8 @@ export async function pipelineSpec(
   };
 }
 
-export async function requirePipelineRun({ runs }: Runner, id: string): Promise<void> {
-  const { kind } = await (await runs.journal()).summary(id);
-  if (kind !== 'pipeline')
-    throw new WeirError('input', `The run "${id}" is a ${kind} run. Use "weir runs resume ${id}".`);
-}
-
 /** The envelope of a pipeline's run, however it ended. */
-export async function envelopeFor({ runs }: Runner, { run_id, status, data }: RunResult): Promise<Envelope> {
+export async function envelopeFor({ run_id, status, data }: RunResult, runs: Runs): Promise<Envelope> {
   if (status === 'completed') return data as Envelope;
   const journal = await runs.journal();
   const [spec, { events }, { envelopeOf }] = await Promise.all([

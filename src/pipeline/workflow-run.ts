@@ -29,6 +29,7 @@ export interface WorkflowInput {
   variables?: Record<string, string>;
   /** Input variables that are files: the path of each, by name. */
   files?: Record<string, string>;
+  keepTranscripts?: boolean;
 }
 
 /** Runs an Agent Builder workflow of either version. A stored run is resumed like any other. */
@@ -62,7 +63,7 @@ export async function workflowSpec(
   }
   const { shape, nodes } = programOf(workflow);
   return {
-    ...baseSpec({ input: given.input }, config),
+    ...baseSpec({ input: given.input, keepTranscripts: given.keepTranscripts }, config),
     name: workflow.metadata?.name ?? 'workflow',
     kind: 'workflow',
     plan: { machine: 'workflow', shape },

@@ -156,7 +156,7 @@ describe('generating a workflow', () => {
   it('waits, with an envelope, when the budget runs out', async () => {
     const { metadata, recommended_next_actions } = await rig({}, { budget: { tokens: 600 } }).run('x', GENERATE);
     expect(metadata.status).toBe('waiting');
-    expect(recommended_next_actions[0]).toContain(`--resume ${metadata.run_id}`);
+    expect(recommended_next_actions[0]).toContain(`resume ${metadata.run_id}`);
   });
 
   it('refuses a bad request before any call', async () => {

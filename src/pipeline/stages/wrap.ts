@@ -42,7 +42,7 @@ export function envelopeOf(
   const errors = best?.errors ?? [];
 
   const next: string[] = [];
-  if (status !== 'completed' && status !== 'cancelled') next.push(`Continue the run: weir auto --resume ${run_id}`);
+  if (status !== 'completed' && status !== 'cancelled') next.push(`Continue the run: weir runs resume ${run_id}`);
   if (redirect) next.push(`Use ${redirect.tool} in Ask Sage. To build a workflow anyway, pass --skip-navigator.`);
   if (verdict === 'FAIL' && best?.finding) next.push(`See to what the evaluator found: ${best.finding}`);
   if (made === 'workflow')
