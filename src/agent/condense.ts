@@ -9,7 +9,7 @@ const SYSTEM =
   'that bears on their task, and say where each came from. Leave out the rest. Reply with the notes alone.';
 
 const MOST_STAGES = 10;
-const LEAST_ROOM = 128;
+export const LEAST_ROOM = 128;
 
 export const tokensOf = (sections: Section[]): number =>
   sections.reduce((sum, { title = '', text }) => sum + estimateTokens(text) + estimateTokens(title) + 3, 0);

@@ -2,7 +2,7 @@ import type { JsonSchema } from '../base/json.ts';
 import { estimateTokens } from '../base/text.ts';
 import type { ModelReply } from '../models/types.ts';
 import type { Agent, Question } from './agent.ts';
-import { condense, tokensOf } from './condense.ts';
+import { condense, LEAST_ROOM, tokensOf } from './condense.ts';
 import { type Reading, readTyped } from './json-reply.ts';
 import { AttemptFailure, withRetries } from './recovery.ts';
 import { type Section, Thread } from './thread.ts';
@@ -147,6 +147,15 @@ class Sitting {
     const goal = brief.ask[0]?.text ?? '';
     const free =
       (agent.room - overhead - tokensOf(brief.ask) - estimateTokens(brief.system) - 32) * (overhead ? 0.7 : 0.95);
+    if (free < LEAST_ROOM) {
+      // The estimate errs on the high side, so what fits the whole window is worth the server's own count.
+      const size = this.thread.tokens + overhead;
+      if (size < agent.window) return;
+      throw new Error(
+        `The prompt is about ${size} tokens, and its instructions and tools alone leave no room in the ${agent.window}-token ` +
+          `window of ${agent.model.name}. Use a larger window, a shorter mandate or fewer tools.`,
+      );
+    }
     const asSection = ({ role, text, ...rest }: Thread['messages'][number]): Section => ({
       title: role,
       text: 'toolCalls' in rest && rest.toolCalls ? `${text}\n${JSON.stringify(rest.toolCalls)}` : text,

@@ -54,11 +54,16 @@ export class Flow extends Executor {
 
   private define({ fields, nodes, edges, tasks }: Draft): FlowDefinition {
     if (tasks.length > 0) return defineFlow({ kind: 'dag', ...fields, tasks, ...(nodes.length > 0 && { nodes }) });
+    // Giving a node functions of one's own should not cost it the mesh that the flow turns on.
+    const mesh = [
+      ...(fields.mailbox_capacity ? ['mesh_post', 'mesh_recv'] : []),
+      ...(fields.blackboard_capacity ? ['bb_publish', 'bb_read', 'bb_keys'] : []),
+    ];
     const written = nodes.map(({ model, systemPrompt, tools, ...node }) => ({
       ...node,
       model_name: this.modelName(node.id, model) ?? node.model_name,
       system_prompt: systemPrompt ?? node.system_prompt,
-      tools: this.toolNames(tools),
+      tools: this.toolNames(tools?.some((tool) => typeof tool === 'object') ? [...tools, ...mesh] : tools),
     }));
     return defineFlow({ kind: 'handoff', entry: nodes[0]?.id, ...fields, nodes: written, edges });
   }
