@@ -163,6 +163,7 @@ export class Runner {
     const [journal, kinds] = await Promise.all([this.runs.journal(), this.kindsFor(spec.kind)]);
     if (!kinds.machines[spec.plan.machine])
       throw new WeirError('input', `This program cannot run a run of the kind "${spec.kind}".`);
+    const host = await withTracing(this.options.host ?? localHost, this.env);
     const bench = openBench(this.equipment(settings), { id, spec, settings, journal, log: scratchLog() });
     try {
       if (fresh) await checkServedTools(bench, spec.flow).catch(leaveSetupToTheRun);
@@ -180,7 +181,7 @@ export class Runner {
       }
       // Another process may have finished the run between the look at its status and the claim.
       if (view.status === 'completed' || view.status === 'cancelled') await log.release({ status: view.status });
-      else await (this.options.host ?? localHost)({ journal, log, bench, kinds, view, watch });
+      else await host({ journal, log, bench, kinds, view, watch });
       const answers = view.approvals.size > 0 ? (await journal.inbox(id)).answers : undefined;
       return resultOf({ id, status: view.status, spec }, view, answers);
     } finally {
@@ -210,6 +211,14 @@ export class Runner {
   private reread({ source }: RunSpec, params?: Record<string, unknown>): FlowDefinition | undefined {
     return source && readFlow(source.file, { ...source.params, ...params }).flow;
   }
+}
+
+/** Nothing of tracing is loaded unless the standard variables ask for an OTLP exporter. */
+async function withTracing(host: Host, env: NodeJS.ProcessEnv): Promise<Host> {
+  const endpoint = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT?.trim() || env.OTEL_EXPORTER_OTLP_ENDPOINT?.trim();
+  const asked = env.OTEL_TRACES_EXPORTER?.trim() ? /\botlp\b/i.test(env.OTEL_TRACES_EXPORTER) : endpoint;
+  if (!asked || /^\s*true\s*$/i.test(env.OTEL_SDK_DISABLED ?? '')) return host;
+  return (await import('./tracing.ts')).traced(host);
 }
 
 function newRunId(): string {
