@@ -27,3 +27,9 @@ export function showUsage(usage: Usage): string[] {
   const cost = usage.cost ? [showCost(usage.cost)] : [];
   return [counted(usage.model_calls, 'model call'), showTokens(usage) + cached, ...cost];
 }
+
+/** Local time, to the second. */
+export function showDate(at: number): string {
+  const local = new Date(at - new Date(at).getTimezoneOffset() * 60_000);
+  return local.toISOString().slice(0, 19).replace('T', ' ');
+}

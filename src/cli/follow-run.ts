@@ -1,12 +1,12 @@
 import type { RunView } from '../journal/view.ts';
 import type { Watch } from '../runtime/host.ts';
 import type { RunResult } from '../runtime/result.ts';
-import { noticeLine, progressLine } from './event-lines.ts';
 import { EXIT_FOR_RUN } from './exit-status.ts';
 import type { RunFlags } from './flags.ts';
 import { interruptible } from './interrupt.ts';
 import type { Presentation } from './presenters.ts';
-import { nextSteps, outputText, runsCommand, summaryLine } from './run-report.ts';
+import { progressFor } from './progress.ts';
+import { concerns, nextSteps, outputText, runsCommand, summaryLine } from './run-report.ts';
 import { lines } from './styled-text.ts';
 import type { Terminal } from './terminal.ts';
 
@@ -27,7 +27,8 @@ export async function followRun(
   const { result, view } = await watchRun(terminal, flags, start, { signal });
   const shown = await present?.(result, view);
   terminal.result(shown?.json ?? result, () => shown?.text ?? outputText(result));
-  terminal.note([terminal.live ? '\n' : '', lines([summaryLine(result), ...nextSteps(result, flags)])]);
+  const gap = terminal.live && process.stdout.isTTY && (terminal.json || shown?.text || result.output) ? '\n' : '';
+  terminal.note([gap, lines([summaryLine(result), ...nextSteps(result, flags)])]);
   process.exitCode = shown?.exitStatus ?? EXIT_FOR_RUN[result.status];
   return result;
 }
@@ -37,33 +38,40 @@ export async function watchRun(
   terminal: Terminal,
   flags: RunFlags,
   start: (watch: Watch) => Promise<RunResult>,
-  { signal, brief }: { signal?: AbortSignal; brief?: boolean } = {},
+  { signal, brief = false }: { signal?: AbortSignal; brief?: boolean } = {},
 ): Promise<{ result: RunResult; view?: RunView }> {
   let run: { id: string; view: RunView } | undefined;
-  const lineFor = brief ? noticeLine : progressLine;
-  const watch: Watch = {
+  const progress = await progressFor(terminal, brief);
+  const prompts = terminal.interactive ? await import('./approval-prompt.ts') : undefined;
+  const watchUntil = (stop: AbortSignal): Watch => ({
+    signal: stop,
     onStart(started) {
       run = started;
-      if (!brief) terminal.note(`run: ${run.id}`);
+      progress.begin(run.id, run.view);
+      const refusals = run.view.audit.filter(({ decision }) => decision === 'refused');
+      for (const line of concerns({ warnings: run.view.warnings, refusals })) terminal.note(line);
     },
-    onEvent(event, view) {
-      const line = lineFor(event, view);
-      if (line) terminal.note(line);
-    },
+    onEvent: (event, view) => progress.show(event, view),
+    onApproval: prompts?.approvalPrompt(terminal, stop),
+  });
+  const leave = (): void => {
+    progress.end();
+    if (run) terminal.note(`Resume it with: ${runsCommand('resume', run.id, flags)}`);
   };
-  const sayHowToResume = (): void => run && terminal.note(`Resume it with: ${runsCommand('resume', run.id, flags)}`);
   try {
     const result = await interruptible(
       terminal,
-      (stop) => start({ ...watch, signal: signal ? AbortSignal.any([stop, signal]) : stop }),
+      (stop) => start(watchUntil(signal ? AbortSignal.any([stop, signal]) : stop)),
       () => {
+        leave();
         if (terminal.json) terminal.printJson({ run_id: run?.id, status: 'interrupted' });
-        sayHowToResume();
       },
     );
+    progress.end();
+    if (!run) for (const line of concerns(result)) terminal.note(line);
     return { result, view: run?.view };
   } catch (error) {
-    sayHowToResume();
+    leave();
     throw error;
   }
 }

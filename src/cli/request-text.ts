@@ -1,10 +1,6 @@
 import { isRecord } from '../base/json.ts';
 import type { ApprovalRequest } from '../journal/events.ts';
-import { bold, dim, lines, paint, revealed, type Text } from './styled-text.ts';
-
-/** What each answer does. For a call in doubt, "approve" and "deny" alone would mislead. */
-export const meaningsOf = ({ kind }: ApprovalRequest): { approve: string; deny: string } =>
-  kind === 'in_doubt' ? { approve: 'retry the call', deny: 'skip the call' } : { approve: 'approve', deny: 'deny' };
+import { bold, dim, indented, lines, paint, revealed, type Text } from './styled-text.ts';
 
 /** A request with its arguments in full. Nothing is cut short, and no character is hidden. */
 export function requestText(request: ApprovalRequest): Text {
@@ -27,8 +23,5 @@ const oneLine = (text: string): string => revealed(text).replaceAll('\n', '\\n')
 function valueText(value: unknown): Text {
   const text = typeof value === 'string' && value.includes('\n') ? value : (JSON.stringify(value, null, 2) ?? '');
   if (!text.includes('\n')) return ` ${revealed(text)}`;
-  // The bar keeps the lines of a value from passing for Weir's own.
-  return revealed(text)
-    .split('\n')
-    .map((line) => ['\n      ', dim('│ '), line]);
+  return ['\n', indented(revealed(text), '      ')];
 }

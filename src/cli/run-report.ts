@@ -1,5 +1,5 @@
 import type { RunResult } from '../runtime/result.ts';
-import { showStatus, signOf } from './event-lines.ts';
+import { refusalLine, showStatus, signOf, warningLine } from './event-lines.ts';
 import { showTime, showUsage } from './figures.ts';
 import type { RunFlags } from './flags.ts';
 import { requestText } from './request-text.ts';
@@ -18,6 +18,10 @@ export function outputText({ output, status, tasks }: RunResult): Text | undefin
 export function summaryLine({ run_id, name, status, duration_ms, usage }: RunResult): Text {
   const figures = [showTime(duration_ms), ...showUsage(usage), `run ${run_id}`].join(' · ');
   return [signOf(status), ' ', bold(name), ' ', showStatus(status), dim(` · ${figures}`)];
+}
+
+export function concerns({ warnings, refusals }: Pick<RunResult, 'warnings' | 'refusals'>): Text[] {
+  return [...warnings.map(warningLine), ...refusals.map(refusalLine)];
 }
 
 /** A command line for a stored run. It names the cluster's flags without their values, which may hold a password. */

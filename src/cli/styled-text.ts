@@ -35,3 +35,17 @@ export function revealed(text: string): string {
     found.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
   );
 }
+
+/** The parts that are not empty, with a blank line between them. */
+export const paragraphs = (parts: Text[]): Text =>
+  joined(
+    parts.filter((part) => !isEmpty(part)),
+    '\n\n',
+  );
+
+const isEmpty = (text: Text): boolean =>
+  typeof text === 'string' ? text === '' : Array.isArray(text) ? text.every(isEmpty) : isEmpty(text.text);
+
+/** Quoted text. The bar keeps its lines from passing for Weir's own. */
+export const indented = (text: string, margin = '  '): Text =>
+  lines(text.split(/\r?\n/).map((line) => [margin, dim(line ? '│ ' : '│'), line]));

@@ -5,8 +5,6 @@ import { paint, render, revealed, type Text } from './styled-text.ts';
 /** A region at the foot of stderr that is drawn again and again. Other output goes above it. */
 export interface Foot {
   erase(): void;
-  /** Takes over a note, to show it later, if it returns true. */
-  holds?(text: Text): boolean;
   /** Shows news that replaces itself. */
   status(text: Text | undefined): void;
 }
@@ -22,6 +20,7 @@ export class Terminal {
   readonly interactive = process.stderr.isTTY === true && process.stdin.isTTY === true;
   #documents = 0;
   #lost?: unknown;
+  #held?: Text[];
 
   constructor() {
     process.stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -53,13 +52,31 @@ export class Terminal {
 
   /** Writes a line of progress or advice to stderr. */
   note(text: Text): void {
-    if (this.foot?.holds?.(text)) return;
+    if (this.#held) return void this.#held.push(text);
     this.foot?.erase();
     process.stderr.write(`${render(text, hasColour(process.stderr))}\n`);
   }
 
   warn(text: Text): void {
     this.note([paint('yellow', 'warning: '), text]);
+  }
+
+  /** Whether a question has the screen. */
+  get asking(): boolean {
+    return this.#held !== undefined;
+  }
+
+  /** Holds notes back while `question` is open, so that what it is about stays in view. */
+  async undisturbed<T>(question: () => Promise<T>): Promise<T> {
+    const held: Text[] = [];
+    this.foot?.erase();
+    this.#held = held;
+    try {
+      return await question();
+    } finally {
+      this.#held = undefined;
+      for (const text of held) this.note(text);
+    }
   }
 
   /** Resolves when all that was written has left the process. */

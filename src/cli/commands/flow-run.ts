@@ -8,13 +8,14 @@ import { withRunner } from '../with-runner.ts';
 export interface FlowRunFlags extends StartFlags, WorkspaceFlags {
   param?: Record<string, string>;
   input?: string;
+  dryRun?: boolean;
 }
 
 export async function runFlow(name: string, flags: FlowRunFlags, terminal: Terminal): Promise<void> {
   const { param: params = {}, workspace, allow, keepTranscripts, runId } = flags;
   const { flow, file, warnings } = readFlow(name, params);
   for (const warning of warnings) terminal.note(formatProblem(warning));
-  const { text: input, late } = await readInput(flags.input, flow.kind === 'handoff', terminal);
+  const { text: input, late } = await readInput(flags.input, flow.kind === 'handoff' && !flags.dryRun, terminal);
   const given = { input, workspace, allow, keepTranscripts, runId, source: { file, params } };
   await withRunner(flags, terminal, (runner) =>
     followRun(terminal, flags, (watch) => runner.runFlow(flow, { ...given, ...watch }), { signal: late }),
