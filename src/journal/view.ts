@@ -70,6 +70,7 @@ export class RunView {
         this.startedAt ??= event.at;
         this.status = 'running';
         this.reason = undefined;
+        for (const open of this.tasks.values()) if (open.endedAt === undefined) open.startedAt = open.tool = undefined;
         break;
       case 'tasks_added':
         for (const { id, dependsOn, parent } of event.tasks) {

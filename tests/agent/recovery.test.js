@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { WeirError } from '../../src/base/errors.ts';
 import { ModelError } from '../../src/models/types.ts';
@@ -69,7 +70,7 @@ test('independent calls of a turn run together, and changes to one thing keep th
   const tools = [
     tool('waits', () => second, { effect: 'read' }),
     tool('opens', () => second.open(), { effect: 'read' }),
-    tool('adds', async ({ n }) => (await new Promise((done) => setTimeout(done, 20 / n)), log.push(n))),
+    tool('adds', async ({ n }) => log.push(await sleep(20 / n, n))),
   ];
   const toolCalls = [
     { name: 'waits' },
@@ -99,7 +100,7 @@ test('a later attempt gets the recorded result of a side effect, marked as such'
 
 test('the circuit breaker opens after its failures, lets a call through after the cool-down, and a success resets it', async () => {
   let [time, calls, broken] = [0, 0, true];
-  const flaky = tool('flaky', () => (calls++, broken ? fail('down') : 'up'), { effect: 'read' });
+  const flaky = tool('flaky', () => (++calls && broken ? fail('down') : 'up'), { effect: 'read' });
   const { run, model } = setUp(
     ({ results }) => {
       if (results.length === 4) [time, broken] = [61_000, false];

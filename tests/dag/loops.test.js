@@ -89,7 +89,11 @@ test('a firing cancels a running dependant only after its side effect, which the
   const send = defineTool({
     name: 'send',
     description: 'Sends',
-    execute: async () => (entered.open(), await fired, `sent ${++effects}`),
+    execute: async () => {
+      entered.open();
+      await fired;
+      return `sent ${++effects}`;
+    },
   });
   const review = inTurn('REJECT', 'fine');
   const { run } = setUp(

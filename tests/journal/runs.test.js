@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
 import { readFlow } from '../../src/flow/load.ts';
@@ -7,7 +8,8 @@ import { defineTool } from '../../src/tools/function-tool.ts';
 import { startModelServer } from '../support/model-server.js';
 import { call, latch, setUp, task, taskOf, tempFolder } from '../support/runs.js';
 
-const never = () => new Promise(() => {});
+/** A call that never ends, and does `first` as it starts. */
+const hang = (first) => new Promise(() => first());
 const tool = (name, execute, fields) =>
   defineTool({ name, description: name, parameters: { type: 'object' }, execute, ...fields });
 
@@ -16,7 +18,7 @@ test('an interrupted run resumes in the middle of a task, with no call made agai
   const stop = new AbortController();
   const tools = [tool('look', () => `seen ${++reads}`, { effect: 'read' })];
   const first = setUp(
-    ({ results }) => (results.length < 2 ? call('look', { n: results.length }) : (stop.abort(), never())),
+    ({ results }) => (results.length < 2 ? call('look', { n: results.length }) : hang(() => stop.abort())),
     { tools },
   );
   const stopped = await first.run([task('a', { tools: ['look'] })], { signal: stop.signal });
@@ -32,7 +34,13 @@ test('an interrupted run resumes in the middle of a task, with no call made agai
 test('an interruption lets a side effect finish and records it', async () => {
   let sent = 0;
   const stop = new AbortController();
-  const tools = [tool('send', async () => (stop.abort(), await new Promise((done) => setTimeout(done, 20)), ++sent))];
+  const tools = [
+    tool('send', async () => {
+      stop.abort();
+      await sleep(20);
+      return ++sent;
+    }),
+  ];
   const first = setUp(({ results }) => results[0] ?? call('send'), { tools });
   const stopped = await first.run([task('a', { tools: ['send'] })], { signal: stop.signal });
   expect(await first.again().runner.resume(stopped.run_id)).toMatchObject({ status: 'completed', output: '1' });
@@ -40,7 +48,7 @@ test('an interruption lets a side effect finish and records it', async () => {
 
 test('a run has one owner: a second is refused, and may cancel it', async () => {
   const started = latch();
-  const first = setUp(() => (started.open(), never()));
+  const first = setUp(() => hang(started.open));
   const running = first.run([task('a'), task('b', { depends_on: 'a' })], { runId: 'mine' });
   await started;
   const { runner } = first.again();
@@ -173,7 +181,7 @@ test.each([
 
 test('a replay that asks something else is caught, and not given the recorded answer', async () => {
   const stop = new AbortController();
-  const first = setUp(({ results }) => (results.length ? (stop.abort(), never()) : call('personas_list')));
+  const first = setUp(({ results }) => (results.length ? hang(() => stop.abort()) : call('personas_list')));
   const { run_id } = await first.run([task('a', { tools: ['personas_list'] })], { signal: stop.signal });
   const journal = await first.runner.runs.journal();
   const spec = await journal.spec(run_id);

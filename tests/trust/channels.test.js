@@ -91,9 +91,12 @@ test('mail, the blackboard and flow_result give a public task nothing sensitive,
   ];
   const script = acting({ high: writes, low: reads });
   const written = latch();
-  const { run, model } = setUp(async (request) => (taskOf(request) === 'low' && (await written), script(request)), {
-    files,
-  });
+  const { run, model } = setUp(
+    (request) => (taskOf(request) === 'low' ? written.then(() => script(request)) : script(request)),
+    {
+      files,
+    },
+  );
   const result = await run(
     {
       mailbox_capacity: 4,
@@ -173,7 +176,7 @@ test('after untrusted text, a changing MCP tool needs naming or approval, which 
   const options = { config: { mcp_servers: { crm: { url: crm.url } } } };
   const script = acting({ a: [call('update', { n: 1 }), call('update', { n: 2 })] });
   const asked = [];
-  const onApproval = (request) => (asked.push(request.arguments), 'always');
+  const onApproval = (request) => asked.push(request.arguments) && 'always';
   await setUp(script, options).run([task('a', { tools: undefined, mcp_servers: ['crm'] })], {
     input: 'a ticket',
     onApproval,
