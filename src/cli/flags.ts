@@ -75,6 +75,10 @@ export function withAllowFlag(command: Command): Command {
   return command.option('--allow <operations>', 'let every agent also: write, build', operations);
 }
 
+export function withSarifFlag(command: Command): Command {
+  return command.option('--sarif <file>', "also write an iterative flow's findings as SARIF", someText);
+}
+
 /** Gives the flag `param`, an object of names and text. */
 export function withParamFlag(command: Command): Command {
   return command.option('-p, --param <name=value>', 'set a parameter of the flow; repeat it for more', parameter);

@@ -14,7 +14,7 @@ const FRAME_MS = 100;
 const MOST_NOTICES = 40;
 
 /**
- * Draws the tasks at the foot of the terminal. The cursor rests on a blank line above them, so erasing downward from it
+ * Draws the tasks at the foot of the terminal. The cursor rests on the line above them, so erasing downward from it
  * removes the frame however a resize has wrapped its lines. The cursor is never hidden, since a kill would leave it so.
  */
 export class LiveView implements Progress, Foot {
@@ -69,16 +69,18 @@ export class LiveView implements Progress, Foot {
   }
 
   #draw(): void {
-    if (this.terminal.asking) return;
-    const { columns, rows } = size();
+    const { columns, rows: height } = size();
+    // Under a question there is only the line of totals, so that what it asks about stays in view.
+    const rows = this.terminal.asking ? 0 : height;
     const status = this.#status ? [clipped(['  ', this.#status], columns)] : [];
     const frame = [...(this.#board?.frame(columns, rows - 2 - status.length, Date.now()) ?? []), ...status];
     const text = render(lines(frame), hasColour(process.stderr));
     if (text === this.#drawn) return;
     this.#drawn = text;
-    // Writing over the old lines, rather than clearing them first, keeps the frame from flickering.
-    const body = text.replaceAll('\n', '\x1b[K\n');
-    process.stderr.write(text ? `\r\x1b[K\n${body}\x1b[J\x1b[${frame.length}A\r` : '\r\x1b[J');
+    // Make room by scrolling, save the cursor, write over the old lines (clearing them first would flicker), go back.
+    const room = text ? `${'\x1bD'.repeat(frame.length)}\x1b[${frame.length}A` : '';
+    const body = text ? `\n${text.replaceAll('\n', '\x1b[K\n')}` : '';
+    process.stderr.write(`${room}\x1b7${body}\x1b[J\x1b8`);
   }
 }
 

@@ -1,4 +1,4 @@
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Help } from 'commander';
 import { messageOf, WeirError } from '../base/errors.ts';
 import { packageVersion } from '../base/package.ts';
 import { COMMANDS } from './command-list.ts';
@@ -30,6 +30,7 @@ export async function runProgram(args: string[]): Promise<void> {
     .addHelpText('after', AFTERWORD)
     .enablePositionalOptions()
     .exitOverride()
+    .configureHelp({ subcommandTerm: (command) => new Help().subcommandTerm(command).replace(' [options]', '') })
     .configureOutput({
       writeOut(text) {
         help += text;

@@ -14,7 +14,9 @@ export function requestText(request: ApprovalRequest): Text {
     ...revealed(reason)
       .split('\n')
       .map((line) => `  ${line}`),
-    ...entries.map(([name, value]): Text => ['    ', paint('cyan', oneLine(name)), ':', valueText(value)]),
+    ...entries
+      .filter(([, value]) => value !== undefined)
+      .map(([name, value]): Text => ['    ', paint('cyan', oneLine(name)), ':', valueText(value)]),
   ]);
 }
 

@@ -34,7 +34,8 @@ export function runsCommand(verb: string, id: string, flags: RunFlags): string {
 export function nextSteps({ run_id, status, error, requests }: RunResult, flags: RunFlags): Text[] {
   if (status === 'completed' || status === 'cancelled') return [];
   const command = (verb: string, rest = '') => bold(runsCommand(verb, run_id, flags) + rest);
-  const why = error && error !== 'The run was interrupted.' ? [error] : [];
+  const evident = error === 'The run was interrupted.' || error === 'The run waits for a person.';
+  const why = error && !evident ? [error] : [];
   if (requests.length === 0) {
     const limit = /higher (--max-\w+)/.exec(error ?? '')?.[1];
     return status === 'running' ? [] : [...why, ['Resume it with: ', command('resume', limit ? ` ${limit} N` : '')]];

@@ -100,12 +100,20 @@ export class TaskBoard {
       const until = task.endedAt ?? (turning ? now : undefined);
       const time = until !== undefined && task.startedAt !== undefined ? showTime(until - task.startedAt) : '';
       const name = clipped(excerpt(task.id), nameWidth);
-      const tokens = task.usage.model_calls > 0 ? showTokens(task.usage) : '';
+      const tokens = task.usage.input_tokens > 0 && columns >= 60 ? showTokens(task.usage) : '';
+      const doing = activityOf(task, state);
+      const activity = widthOf(doing) > 0 ? doing : '';
+      const cells: [content: Text, width: number][] = [
+        [time && dim(time), 8],
+        [tokens && dim(tokens), columns >= 60 ? 16 : 0],
+        [activity && ['  ', activity], 0],
+      ];
+      // Padding at the end of a line would wrap when the window shrinks.
+      const rest = cells.slice(0, cells.findLastIndex(([content]) => content !== '') + 1);
       return [
         ['  ', turning ? paint('cyan', SPINNER.charAt(Math.floor(now / 100) % SPINNER.length)) : signOf(state), ' '],
-        padded(state === 'pending' || state === 'skipped' ? dim(name) : name, nameWidth),
-        dim([padded(time, 8, 'right'), columns >= 60 ? padded(tokens, 16, 'right') : '']),
-        ['  ', activityOf(task, state)],
+        padded(state === 'pending' || state === 'skipped' ? dim(name) : name, rest.length > 0 ? nameWidth : 0),
+        rest.map(([content, width]) => padded(content, width, 'right')),
       ];
     });
   }

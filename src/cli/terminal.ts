@@ -75,6 +75,7 @@ export class Terminal {
       return await question();
     } finally {
       this.#held = undefined;
+      this.foot?.erase();
       for (const text of held) this.note(text);
     }
   }

@@ -1,5 +1,12 @@
 import { type Command, Option } from 'commander';
-import { withAllowFlag, withParamFlag, withRunFlags, withStartFlags, withWorkspaceFlags } from '../flags.ts';
+import {
+  withAllowFlag,
+  withParamFlag,
+  withRunFlags,
+  withSarifFlag,
+  withStartFlags,
+  withWorkspaceFlags,
+} from '../flags.ts';
 import type { Terminal } from '../terminal.ts';
 
 export function define(flow: Command, terminal: Terminal): void {
@@ -8,7 +15,7 @@ export function define(flow: Command, terminal: Terminal): void {
     .description('Run a flow')
     .argument('<flow>', 'a YAML, JSON or TOML file, or the name of a shipped flow');
   withParamFlag(run).option('--input <text>', 'the request or material; it may be piped in, and "-" waits for stdin');
-  withStartFlags(withWorkspaceFlags(run)).action(async (name, flags) =>
+  withStartFlags(withSarifFlag(withWorkspaceFlags(run))).action(async (name, flags) =>
     (await import('./flow-run.ts')).runFlow(name, flags, terminal),
   );
 

@@ -12,6 +12,7 @@ import { grouped, showCost, showDate, showTime } from '../figures.ts';
 import type { RunFlags } from '../flags.ts';
 import { presentStored } from '../presenters.ts';
 import { concerns, nextSteps, summaryLine } from '../run-report.ts';
+import { writeSarif } from '../sarif-file.ts';
 import { bold, dim, indented, lines, paint, paragraphs, type Text } from '../styled-text.ts';
 import type { Terminal } from '../terminal.ts';
 import { withRunner } from '../with-runner.ts';
@@ -19,11 +20,13 @@ import { withRunner } from '../with-runner.ts';
 interface ShowFlags extends RunFlags {
   task?: string;
   audit?: boolean;
+  sarif?: string;
 }
 
 export function showRun(id: string, flags: ShowFlags, terminal: Terminal): Promise<void> {
   return withRunner(flags, terminal, async ({ runs }) => {
     const result = await runs.result(id);
+    await writeSarif(flags.sarif, result, terminal);
     if (terminal.json && flags.task === undefined && !flags.audit) return terminal.printJson(result);
     const view = await runs.view(id);
     if (flags.task !== undefined && !view.tasks.has(flags.task)) {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { duration, wholeNumber, withClusterFlags, withParamFlag, withRunFlags } from '../flags.ts';
+import { duration, wholeNumber, withClusterFlags, withParamFlag, withRunFlags, withSarifFlag } from '../flags.ts';
 import type { Terminal } from '../terminal.ts';
 
 export function define(runs: Command, terminal: Terminal): void {
@@ -11,19 +11,19 @@ export function define(runs: Command, terminal: Terminal): void {
     .option('--limit <n>', 'at most this many', wholeNumber)
     .action(async (flags) => (await import('./runs-list.ts')).listRuns(flags, terminal));
 
-  withClusterFlags(on('show', "Show a run's tasks, usage, requests and output"))
+  withClusterFlags(withSarifFlag(on('show', "Show a run's tasks, usage, requests and output")))
     .option('--task <id>', 'show one task, with its transcript')
     .option('--audit', 'show what the gate allowed and refused')
     .action(async (id, flags) => (await import('./runs-show.ts')).showRun(id, flags, terminal));
 
-  withRunFlags(withParamFlag(on('resume', 'Go on with a run, without repeating a finished call'))).action(
-    async (id, flags) => (await import('./runs-resume.ts')).resumeRun(id, flags, terminal),
-  );
+  withRunFlags(
+    withParamFlag(withSarifFlag(on('resume', 'Go on with a run, without repeating a finished call'))),
+  ).action(async (id, flags) => (await import('./runs-resume.ts')).resumeRun(id, flags, terminal));
 
   const rerun = on('rerun', 'Read the flow file again, and run only the tasks that a change affects')
     .option('--from <task>', 'run this task again whatever has changed')
     .option('--run-id <id>', 'name the new run');
-  withRunFlags(withParamFlag(rerun)).action(async (id, flags) =>
+  withRunFlags(withParamFlag(withSarifFlag(rerun))).action(async (id, flags) =>
     (await import('./runs-resume.ts')).rerun(id, flags, terminal),
   );
 
