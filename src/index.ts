@@ -1,4 +1,6 @@
 export type { Insight } from './agent/insights.ts';
+export type { Finding } from './agent/iterative-findings.ts';
+export type { ScanReport } from './agent/iterative-report.ts';
 export type { TranscriptEntry } from './agent/transcript.ts';
 export { type ErrorCode, WeirError } from './base/errors.ts';
 export { checkWorkflow } from './builder/check.ts';
@@ -22,8 +24,10 @@ export { DagExecutor, type TaskDefinition } from './runtime/dag-executor.ts';
 export type { AgentDefinition, ExecutorOptions, RunOptions } from './runtime/executor.ts';
 export { Flow, FlowBuilder, type FlowResult, type NodeDefinition } from './runtime/flow.ts';
 export type { ApprovalAnswer } from './runtime/host.ts';
+export { type IterativeConfig, IterativeExecutor, type IterativeResult } from './runtime/iterative-executor.ts';
 export type { RunResult, TaskResult } from './runtime/result.ts';
 export type { RunStream } from './runtime/run-stream.ts';
+export { toSarif } from './runtime/sarif.ts';
 export { defineTool, type ToolDefinition } from './tools/function-tool.ts';
 export type { Tool } from './tools/types.ts';
 export type { Confidentiality, Label } from './trust/label.ts';

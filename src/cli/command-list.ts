@@ -12,6 +12,11 @@ export interface CommandModule {
 /** In the order of `--help`. Only the one that is asked for is loaded. */
 export const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [
   ['flow', 'Run, check, draw and list flows', () => import('./commands/flow.ts')],
+  [
+    'improve',
+    'Find and fix defects on a new git branch, keeping what passes the tests',
+    () => import('./commands/improve.ts'),
+  ],
   ['auto', 'Turn a plain request into a SITREP, a workflow or a flow', () => import('./commands/auto.ts')],
   ['workflow', 'Check, convert and run Agent Builder workflows', () => import('./commands/workflow.ts')],
   ['runs', 'List, inspect, resume, approve and delete runs', () => import('./commands/runs.ts')],

@@ -55,7 +55,9 @@ export async function surveyJob(job: JobContext<Progress>): Promise<JobResult> {
     return !belongsToTests(path) && !worktree.isDependency(fromTop) && (cycles.length === 0 || changed.has(fromTop));
   });
   const data = await job.step<Piece[]>('pieces', '', () =>
-    files.flatMap((file) => batchFiles([file], batchBytes(agent.window)).map(({ part }) => ({ file: file.path, part }))),
+    files.flatMap((file) =>
+      batchFiles([file], batchBytes(agent.window)).map(({ part }) => ({ file: file.path, part })),
+    ),
   );
   return { data, output: `Files to audit: ${files.length}.`, facts: { length: data.length } satisfies ListFacts };
 }

@@ -72,11 +72,15 @@ export async function applyEdits(
         return rejected(`${path} exists, so old_string must be the text to replace.`, false);
       }
       const tool = tools.find(({ name }) => name === (old_string ? 'file_edit' : 'file_write')) as Tool;
-      const result = await tool.call(old_string ? { path, old_string, new_string } : { path, content: new_string }, context);
+      const result = await tool.call(
+        old_string ? { path, old_string, new_string } : { path, content: new_string },
+        context,
+      );
       if (result.error) return rejected(result.text, result.error === 'refused');
       files.add(file);
     }
     const tree = await worktree.snapshot([...files]);
+    if (!tree) return { problem: 'git cannot store these files as they would be, so no edit was made.' };
     const changed = await worktree.git.run('diff-tree', '-r', '-z', '--name-only', head, tree);
     return changed ? { tree, files: changed.split('\0').slice(0, -1) } : { problem: 'These edits change nothing.' };
   } finally {
@@ -91,5 +95,7 @@ async function obstacleTo(worktree: Worktree, file: string): Promise<string | un
   if (await git.ask('check-ignore', '--', `./${file}`)) return 'is ignored by git';
   const filter = (await git.run('check-attr', '-z', 'filter', '--', file)).split('\0')[2];
   // Without its filter, a file that git-crypt should encrypt would be committed in the clear.
-  return filter === 'unspecified' || filter === 'unset' ? undefined : `needs the git filter "${filter}", which is not run`;
+  return filter === 'unspecified' || filter === 'unset'
+    ? undefined
+    : `needs the git filter "${filter}", which is not run`;
 }

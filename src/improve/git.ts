@@ -69,7 +69,11 @@ export class Git {
     return new Promise((resolve, reject) => {
       execFile('git', [...this.place, ...args], options, (error, stdout, stderr) => {
         if (error?.code === 'ENOENT') reject(new WeirError('setup', 'git is not installed, or not on PATH.'));
-        else resolve({ output: stdout.replace(/\n$/, ''), complaint: error ? stderr.trim() || error.message : undefined });
+        // Ctrl-C reaches git too, and that is no answer.
+        else if (error && typeof error.code !== 'number')
+          reject(new WeirError('setup', `git ${args[0]} was cut short: ${error.signal ?? error.code}.`));
+        else
+          resolve({ output: stdout.replace(/\n$/, ''), complaint: error ? stderr.trim() || error.message : undefined });
       });
     });
   }

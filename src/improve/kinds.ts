@@ -7,5 +7,12 @@ import { prepareJob } from './suite.ts';
 
 export const IMPROVE_KINDS: Kinds = {
   machines: { improve: improveMachine },
-  jobs: { prepare: prepareJob, survey: surveyJob, audit: auditJob, plan: planJob, fix: fixJob, improve_report: reportJob },
+  jobs: {
+    prepare: prepareJob,
+    survey: surveyJob,
+    audit: auditJob,
+    plan: planJob,
+    fix: fixJob,
+    improve_report: reportJob,
+  },
 };

@@ -46,10 +46,16 @@ export async function reportJob(job: JobContext<Progress>): Promise<JobResult> {
   return { data, output: showReport(data, (bench.spec.plan.shape as ImproveShape).cycles) };
 }
 
-function showReport({ branch, base, head, cycles, fixes, open, audited, unaudited }: ImproveReport, most: number): string {
+function showReport(
+  { branch, base, head, cycles, fixes, open, audited, unaudited }: ImproveReport,
+  most: number,
+): string {
   const short = (commit: string): string => commit.slice(0, 12);
-  const section = (title: string, lines: string[]): string[] => (lines.length ? [`## ${title}\n\n${lines.join('\n')}`] : []);
-  const kept = fixes.flatMap(({ commit, note, files }) => (commit ? `- ${short(commit)} ${note} (${files.join(', ')})` : []));
+  const section = (title: string, lines: string[]): string[] =>
+    lines.length ? [`## ${title}\n\n${lines.join('\n')}`] : [];
+  const kept = fixes.flatMap(({ commit, note, files }) =>
+    commit ? `- ${short(commit)} ${note} (${files.join(', ')})` : [],
+  );
   const lost = fixes.flatMap(({ commit, finding, outcome, note }) =>
     commit ? [] : `- ${placeOf(finding)}: ${excerpt(finding.description)}\n  ${outcome}: ${excerpt(note, 300)}`,
   );

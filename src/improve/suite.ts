@@ -48,13 +48,16 @@ export async function prepareJob(job: JobContext): Promise<JobResult> {
   const failure = await runTests(job, 'tests', { worktree, suite, tree: base, maxChars: 6000 });
   if (failure) {
     const where = `at ${base.slice(0, 12)}, without your uncommitted and ignored files`;
-    return giveUp(`The tests must pass before anything is changed. ${failure.verdict} It ran ${where}.\n${failure.output}`);
+    return giveUp(
+      `The tests must pass before anything is changed. ${failure.verdict} It ran ${where}.\n${failure.output}`,
+    );
   }
   await worktree.restore(base);
   return { output: `${suite.command.join(' ')} passes.`, data: { ...suite, commit: base } satisfies Prepared };
 }
 
-const sandboxed = ({ bench }: JobContext): boolean => cached(bench, sandboxAvailable, () => sandboxAvailable(bench.env));
+const sandboxed = ({ bench }: JobContext): boolean =>
+  cached(bench, sandboxAvailable, () => sandboxAvailable(bench.env));
 
 /** One answer covers the run. It is sought before each test, since a resumed run may have lost its sandbox. */
 async function mayRunTests(job: JobContext): Promise<boolean> {
@@ -74,7 +77,8 @@ export async function runTests(
   const summary = suite.command.join(' ');
   job.absorb(workspaceLabel('build output'));
   const { failure } = await job.step<{ failure: TestFailure }>(key, tree, async () => {
-    if (!(await mayRunTests(job))) return { failure: { verdict: `A person refused to let ${summary} run.`, output: '' } };
+    if (!(await mayRunTests(job)))
+      return { failure: { verdict: `A person refused to let ${summary} run.`, output: '' } };
     await worktree.restore(tree);
     const started = bench.now();
     job.emit({ type: 'tool_started', task, tool: 'tests' });

@@ -26,7 +26,9 @@ export class Worktree {
   static open(bench: Workbench, head: string): Promise<Worktree> {
     return cached(bench, Worktree, () =>
       Worktree.make(bench, head).catch((error: unknown) => {
-        throw error instanceof WeirError ? error : new WeirError('setup', `No worktree could be made: ${messageOf(error)}`);
+        throw error instanceof WeirError
+          ? error
+          : new WeirError('setup', `No worktree could be made: ${messageOf(error)}`);
       }),
     );
   }
@@ -80,9 +82,9 @@ export class Worktree {
     await this.git.run('clean', '-ffdxq', ...kept.map((pattern) => `--exclude=${pattern}`));
   }
 
-  /** The tree that these files make, as they are now, with the rest as last restored. */
-  async snapshot(paths: string[]): Promise<string> {
-    await this.git.run('update-index', '--add', '--', ...paths);
+  /** The tree that these files make, as they are now, with the rest as last restored. Nothing if git refuses one. */
+  async snapshot(paths: string[]): Promise<string | undefined> {
+    if ((await this.git.ask('update-index', '--add', '--', ...paths)) === undefined) return undefined;
     return this.git.run('write-tree');
   }
 
@@ -101,7 +103,10 @@ export class Worktree {
     const tip = await tipOf(this.git, this.site);
     if (tip === to) return;
     if (tip !== from) {
-      throw new WeirError('setup', `Something else has moved the branch "${branch}". To go on, put it back at ${from}.`);
+      throw new WeirError(
+        'setup',
+        `Something else has moved the branch "${branch}". To go on, put it back at ${from}.`,
+      );
     }
     await this.git.run('update-ref', '-m', 'weir improve', `refs/heads/${branch}`, to, from);
   }
@@ -111,5 +116,6 @@ const tipOf = (git: Git, { branch }: Site) => git.ask('rev-parse', '--verify', `
 
 /** Not `git worktree remove`, which refuses one that is half made, nor `prune`, which would take the person's too. */
 async function deleteFolders(site: Site): Promise<void> {
-  for (const folder of [recordOf(site), site.worktree]) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  for (const folder of [recordOf(site), site.worktree])
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
 }

@@ -20,7 +20,8 @@ export class IterativeExecutor extends Executor {
   async run(scan: FlowDefinition | IterativeConfig, options?: RunOptions): Promise<IterativeResult> {
     const flow = 'values' in scan ? scan : defineFlow({ kind: 'iterative', name: 'scan', ...scan });
     if (flow.kind !== 'iterative') {
- throw new WeirError('input', `"${flow.name}" is a ${flow.kind} flow. Run it with DagExecutor.`);}
+      throw new WeirError('input', `"${flow.name}" is a ${flow.kind} flow. Run it with DagExecutor.`);
+    }
     return (await this.runFlow(flow, options)) as IterativeResult;
   }
 

@@ -11,7 +11,10 @@ export function define(command: Command, terminal: Terminal): void {
     .option('--branch <name>', 'the new branch for the fixes (default: weir/improve-…)');
   withStartFlags(command).action(async (flags: StartFlags & ImproveInput) => {
     if (flags.temporal !== undefined) {
-      throw new WeirError('input', "weir improve works in a git worktree on this machine, so a cluster's workers cannot run it.");
+      throw new WeirError(
+        'input',
+        "weir improve works in a git worktree on this machine, so a cluster's workers cannot run it.",
+      );
     }
     const [{ improveSpec }, { followRun }, { withRunner }] = await Promise.all([
       import('../../improve/spec.ts'),
