@@ -53,7 +53,8 @@ export function openDatabase(path: string): Database.Database {
     try {
       const current = formatOf(db, path) === MIGRATIONS.length;
       useWal(db);
-      db.exec('PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST');
+      // Each checkpoint of the write-ahead log syncs twice, so it is left to grow to 32 MB rather than 4.
+      db.exec('PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA wal_autocheckpoint = 8192');
       if (!current) db.transaction(() => migrate(db, path)).immediate();
       return db;
     } catch (error) {

@@ -1,3 +1,4 @@
+import TinyQueue from 'tinyqueue';
 import { Cancelled, runJob, Suspended } from '../agent/job.ts';
 import { messageOf, WeirError } from '../base/errors.ts';
 import type { Command, Job, Outcome } from '../engine/machine.ts';
@@ -21,6 +22,12 @@ import { Questions } from './questions.ts';
 /** How often the owner looks for answers and cancellations that other processes have written. */
 const POLL_MS = 200;
 
+/**
+ * Jobs started in one turn of the event loop. The first calls of a large swarm leave at once, and jobs that end quickly
+ * are gone before the next are made, so memory holds a slice of the swarm rather than all of it.
+ */
+const STARTS_A_TURN = 64;
+
 /** Runs every job in this process. */
 export const localHost: Host = (sitting) => new LocalRun(sitting).toEnd();
 
@@ -28,6 +35,12 @@ class LocalRun {
   private readonly course: Course;
   private readonly running = new Map<string, AbortController>();
   private readonly parked = new Map<string, { job: Job; suspension: Suspended }>();
+  private readonly backlog = new TinyQueue<{ job: Job; place: number }>(
+    [],
+    (a, b) => (b.job.priority ?? 0) - (a.job.priority ?? 0) || a.place - b.place,
+  );
+  private queued = 0;
+  private startedThisTurn = 0;
   private readonly questions: Questions;
   private stopped?: Ended;
   /** An error of the journal or of the caller's own code, which is thrown once the run has stopped. */
@@ -77,29 +90,43 @@ class LocalRun {
 
   /** Brings the machine to where the history left it, and starts the jobs that were open. */
   private begin(history: RunEvent[]): void {
-    const { open, cancelled } = this.course;
     for (const event of this.course.begin(history, { retry: !this.stopped })) this.emit(event);
-    for (const job of [...open.values()].sort((a, b) => (b.priority ?? 0) - (a.priority ?? 0)))
-      this.launch(job, cancelled.has(job.key));
+    for (const job of this.course.open.values()) this.backlog.push({ job, place: this.queued++ });
+    this.startSome();
   }
 
   private carryOut(commands: Command[]): void {
     for (const command of commands) {
-      if (command.type === 'run') this.launch(command.job);
+      if (command.type === 'run') this.backlog.push({ job: command.job, place: this.queued++ });
       else if (command.type === 'note') this.emit(command.note);
       else if (command.type === 'cancel') {
         const parked = this.parked.get(command.job);
-        if (parked) this.launch(parked.job, true);
+        if (parked) this.launch(parked.job);
         else this.running.get(command.job)?.abort(new Cancelled());
       }
     }
+    this.startSome();
   }
 
-  private launch(job: Job, cancelled = false): void {
+  private startSome(): void {
+    while (this.startedThisTurn < STARTS_A_TURN) {
+      const next = this.backlog.pop();
+      if (!next) return;
+      if (this.startedThisTurn++ === 0) {
+        setImmediate(() => {
+          this.startedThisTurn = 0;
+          this.startSome();
+        });
+      }
+      this.launch(next.job);
+    }
+  }
+
+  private launch(job: Job): void {
     if (this.stopped) return;
     const { bench, kinds } = this.sitting;
     const controller = new AbortController();
-    if (cancelled) controller.abort(new Cancelled());
+    if (this.course.cancelled.has(job.key)) controller.abort(new Cancelled());
     this.parked.delete(job.key);
     this.running.set(job.key, controller);
     // The machine hears of a record in the very stretch that appends it, so the journal has them in the machine's order.
@@ -111,7 +138,7 @@ class LocalRun {
       () => this.checkIdle(),
       (error: unknown) => {
         this.running.delete(job.key);
-        if (error instanceof Suspended && controller.signal.reason instanceof Cancelled) this.launch(job, true);
+        if (error instanceof Suspended && controller.signal.reason instanceof Cancelled) this.launch(job);
         else if (error instanceof Suspended) this.park(job, error);
         else if (error instanceof WeirError && error.code === 'setup')
           this.stop({ status: 'failed', reason: error.message });
@@ -147,7 +174,7 @@ class LocalRun {
   }
 
   private checkIdle(): void {
-    if (this.running.size > 0) return;
+    if (this.running.size > 0 || (this.backlog.length > 0 && !this.stopped)) return;
     if (this.stopped || this.course.ending || (this.looking === 0 && !this.questions.pending)) this.idle();
   }
 
