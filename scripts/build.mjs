@@ -13,7 +13,6 @@ const entryPoints = Object.fromEntries(
     weir: 'src/cli/main.ts',
     index: 'src/index.ts',
     testing: 'src/testing.ts',
-    workflow: 'src/cluster/workflow.ts',
   }).filter(([, file]) => existsSync(file)),
 );
 
@@ -33,6 +32,8 @@ await build({
   },
   logLevel: 'warning',
 });
+// A worker bundles this for Temporal's sandbox, which has none of Node's modules.
+await build({ entryPoints: ['src/cluster/workflow.ts'], outdir: 'dist', format: 'esm', logLevel: 'warning' });
 if (entryPoints.weir) chmodSync('dist/weir.js', 0o755);
 
 if (!process.argv.includes('--quick')) {

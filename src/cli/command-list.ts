@@ -20,5 +20,6 @@ export const COMMANDS: [name: string, summary: string, load: () => Promise<Comma
   ['auto', 'Turn a plain request into a SITREP, a workflow or a flow', () => import('./commands/auto.ts')],
   ['workflow', 'Check, convert and run Agent Builder workflows', () => import('./commands/workflow.ts')],
   ['runs', 'List, inspect, resume, approve and delete runs', () => import('./commands/runs.ts')],
+  ['worker', 'Do the tasks of runs that are sent to a cluster', () => import('./commands/worker.ts')],
   ['doctor', 'Check the config, models, servers and storage', () => import('./commands/doctor.ts')],
 ];

@@ -12,8 +12,13 @@ export async function withRunner<T>(
   work: (runner: Runner) => Promise<T>,
   more: RunnerOptions = {},
 ): Promise<T> {
-  if (flags.temporal !== undefined || flags.database !== undefined)
-    throw new WeirError('input', 'This build cannot reach a cluster.');
+  const { temporal, database } = flags;
+  if (temporal !== undefined && database === undefined)
+    throw new WeirError('input', '--temporal needs --database too: the PostgreSQL URL that the workers use.');
+  const cluster =
+    database === undefined
+      ? undefined
+      : await (await import('../cluster/index.ts')).openCluster({ database, temporal });
   const runner = new Runner({
     model: flags.model,
     baseUrl: flags.baseUrl,
@@ -21,6 +26,8 @@ export async function withRunner<T>(
     concurrency: flags.concurrency,
     budget: { tokens: flags.maxTokens, cost: flags.maxCost, seconds: flags.maxTime },
     kinds: allKinds,
+    journal: cluster?.journal,
+    host: cluster?.host,
     ...modelNotices(terminal),
     ...more,
   });
@@ -28,5 +35,6 @@ export async function withRunner<T>(
     return await work(runner);
   } finally {
     await runner.close();
+    await cluster?.close();
   }
 }
