@@ -42,7 +42,9 @@ export interface WorkerOptions extends Omit<RunnerOptions, 'journal' | 'host' | 
 /** How often a worker asks whether its jobs are still wanted. */
 const CHECK_MS = 200;
 
-export const loadWorkerSdk = () =>
+type Sdk = [typeof import('@temporalio/worker'), typeof import('@temporalio/activity')];
+
+export const loadWorkerSdk = (): Promise<Sdk> =>
   loadPeer(() => Promise.all([import('@temporalio/worker'), import('@temporalio/activity')]), 'A worker', [
     'pg',
     ...['client', 'worker', 'workflow', 'activity'].map((name) => `@temporalio/${name}`),
@@ -152,7 +154,7 @@ async function serve(
 function activitiesOf(
   { journal: { db }, profile, runner }: Site,
   desk: JobDesk,
-  { ApplicationFailure, Context }: typeof import('@temporalio/activity'),
+  { ApplicationFailure, Context }: Sdk[1],
   onWarning?: (message: string) => void,
 ): Activities {
   const conceal = (error: unknown): never => {
