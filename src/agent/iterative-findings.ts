@@ -1,8 +1,11 @@
 import type { JsonSchema } from '../base/json.ts';
 import { excerpt } from '../base/text.ts';
+import type { FileRead } from '../journal/events.ts';
 import type { Agent } from './agent.ts';
 import { askJson } from './conversation.ts';
 import type { Section } from './thread.ts';
+import { cached } from './workbench.ts';
+import { batchBytes, batchFiles, type SourceFile, supplyFiles } from './workspace.ts';
 
 /** Most serious first. */
 export const SEVERITIES = ['critical', 'high', 'medium', 'low', 'info'] as const;
@@ -45,12 +48,39 @@ const FORMAT = `Reply with JSON alone: {"findings": [...]}, with an empty list i
 - "category": the kind of fault, in a word or two
 - "severity": ${SEVERITIES.join(', ')}`;
 
+/** What one examination reads: a file, or a part of one that is too large for the model. */
+export interface Piece {
+  file: string;
+  part?: FileRead['part'];
+}
+
+/** One file a piece, never several: a small model mixes them up, and a rerun could not tell which had changed. */
+export function piecesOf(file: SourceFile, reader: Agent): Piece[] {
+  return batchFiles([file], batchBytes(reader.window)).map(({ part }) => ({ file: file.path, part }));
+}
+
+const OPEN_FILES = 16;
+
+/** A piece's numbered lines, or why they cannot be shown. Thousands of jobs ask at once, so they take turns. */
+export async function readPiece(agent: Agent, { file, part }: Piece): Promise<Section | { problem: string }> {
+  const { job } = agent;
+  const turns = cached(job.bench, readPiece, (): Promise<unknown>[] => Array(OPEN_FILES).fill(Promise.resolve()));
+  const reading = (turns.shift() as Promise<unknown>).then(() => {
+    job.signal.throwIfAborted();
+    return supplyFiles(agent, 'file', [file], part);
+  });
+  turns.push(reading.catch(() => {}));
+  const [section] = await reading;
+  if (section && job.partial.files?.[0]?.path === file) return section;
+  return { problem: section && !job.partial.files?.length ? section.text : 'It is no longer a file.' };
+}
+
 export interface Examination {
   system: string;
   /** What to look for. It goes first, since every file of a scan shares it. */
   goal: Section[];
   file: string;
-  /** The file's numbered lines, from `supplyFiles`. */
+  /** The file's numbered lines, from `readPiece`. */
   text: Section;
   notes?: Section[];
 }
@@ -118,17 +148,21 @@ export function byImportance(a: Finding, b: Finding): number {
 
 /** One finding for each fault, in the order in which they first appear. Of duplicates, the most important stands. */
 export function distinct<T extends Finding>(findings: T[]): T[] {
-  const kept: T[] = [];
-  const byPlace = new Map<string, number[]>();
+  const faults: T[][] = [];
+  const byPlace = new Map<string, T[][]>();
   for (const finding of findings) {
     const place = `${finding.line}:${finding.file}`;
     const there = byPlace.get(place) ?? [];
     byPlace.set(place, there);
-    const twin = there.find((index) => sameFault(kept[index] as T, finding));
-    if (twin === undefined) there.push(kept.push(finding) - 1);
-    else if (byImportance(finding, kept[twin] as T) < 0) kept[twin] = finding;
+    const fault = there.find((reports) => reports.some((other) => sameFault(other, finding)));
+    if (fault) fault.push(finding);
+    else {
+      const reports = [finding];
+      there.push(reports);
+      faults.push(reports);
+    }
   }
-  return kept;
+  return faults.map((reports) => reports.sort(byImportance)[0] as T);
 }
 
 export const placeOf = ({ file, line }: Finding): string => (line === null ? file : `${file}:${line}`);

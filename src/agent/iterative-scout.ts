@@ -4,11 +4,11 @@ import type { Agent } from './agent.ts';
 import { askJson } from './conversation.ts';
 import { nameSome } from './coverage.ts';
 import { findingsOf, type Item, type Mapped, readRounds, takeRole } from './iterative.ts';
-import { byImportance, type Finding, showFinding } from './iterative-findings.ts';
+import { byImportance, type Finding, piecesOf, showFinding } from './iterative-findings.ts';
 import type { JobContext, JobResult } from './job.ts';
 import { reusableResult } from './reuse.ts';
 import type { Section } from './thread.ts';
-import { batchBytes, batchFiles, describeFiles, listSources, type SourceFile } from './workspace.ts';
+import { batchBytes, describeFiles, listSources, type SourceFile } from './workspace.ts';
 
 const LEADS_SHOWN = 10;
 const PICKS: JsonSchema = {
@@ -32,12 +32,11 @@ export async function scoutJob(job: JobContext<RoundsInput>): Promise<JobResult>
       ? left.slice(0, size * (flow.max_rounds ?? Infinity))
       : await pickFiles(job, files, left, findings);
 
-  const bytes = batchBytes(reader.window);
   const pieces = picked.flatMap((file, index) => {
     const round = job.input.rounds.length + 1 + Math.floor(index / size);
     const known = taken.has(file.path) ? findings.filter((finding) => finding.file === file.path) : [];
     const notes = known.map(showFinding).join('\n') || undefined;
-    return batchFiles([file], bytes).map(({ part }) => ({ round, file: file.path, part, known: notes }));
+    return piecesOf(file, reader).map((piece) => ({ ...piece, round, known: notes }));
   });
   const data = await job.step('items', '', () => numbered(job, pieces, mapped));
   const last = picked.filter(({ path }) => !taken.has(path)).length === left.length;

@@ -2,24 +2,29 @@ import type { Persona } from '../config/types.ts';
 import type { EvaluateFacts, MapInput, RoundRefs, RoundsInput } from '../engine/iterative.ts';
 import { render } from '../flow/expression.ts';
 import type { IterativeFlow } from '../flow/types.ts';
-import type { FileRead, JobRecord } from '../journal/events.ts';
+import type { JobRecord } from '../journal/events.ts';
 import { Agent } from './agent.ts';
 import { askText } from './conversation.ts';
 import { hooksFor, recallLesson, shareInsight } from './insights.ts';
-import { byImportance, distinct, examine, type Finding, showFinding } from './iterative-findings.ts';
+import {
+  byImportance,
+  distinct,
+  examine,
+  type Finding,
+  type Piece,
+  readPiece,
+  showFinding,
+} from './iterative-findings.ts';
 import type { JobContext, JobResult } from './job.ts';
 import { reusableResult } from './reuse.ts';
 import { labelOfPart, personasOf, scopeOf } from './scope.ts';
 import type { Section } from './thread.ts';
 import { cached } from './workbench.ts';
-import { supplyFiles } from './workspace.ts';
 
-/** What one map job reads: a file, or a part of one that is too large for the model. */
-export interface Item {
+/** What one map job reads. */
+export interface Item extends Piece {
   number: number;
   round: number;
-  file: string;
-  part?: FileRead['part'];
   /** On a second look: what the first found. */
   known?: string;
 }
@@ -82,12 +87,11 @@ export async function mapJob(job: JobContext<MapInput>): Promise<JobResult> {
   const { file, part, known } = (scout.data as Item[])[input.index] as Item;
   const { flow, persona, agent, mandate, goal } = await takeRole(job, 'map');
   agent.checkClearance();
-  const supplied = await supplyFiles(agent, 'file', [file], part);
-  const text = supplied[0] ?? { text: 'It is no longer a file.' };
-  if (job.partial.files?.[0]?.path !== file) return { output: text.text, files: undefined };
+  const text = await readPiece(agent, { file, part });
+  if ('problem' in text) return { output: text.problem, files: undefined };
 
   const notes = known ? [{ title: 'Already reported, so leave these out', text: known }] : [];
-  const reused = await reusableResult(agent, { definition: [persona, goal], inputs: notes, supplied });
+  const reused = await reusableResult(agent, { definition: [persona, goal], inputs: notes, supplied: [text] });
   if (reused) return reused;
   const lesson = await recallLesson(agent, await hooksFor(job, flow.insights), mandate);
   const data = await examine(agent, { system: persona.system_prompt, goal: [...goal, ...lesson], file, text, notes });

@@ -1,22 +1,25 @@
 import { join, relative } from 'node:path';
 import { Agent } from '../agent/agent.ts';
 import { askJson } from '../agent/conversation.ts';
-import { byImportance, distinct, examine, type Finding, showFinding } from '../agent/iterative-findings.ts';
+import {
+  byImportance,
+  distinct,
+  examine,
+  type Finding,
+  type Piece,
+  piecesOf,
+  readPiece,
+  showFinding,
+} from '../agent/iterative-findings.ts';
 import type { JobContext, JobResult } from '../agent/job.ts';
 import { cached } from '../agent/workbench.ts';
-import { batchBytes, batchFiles, listSources, supplyFiles } from '../agent/workspace.ts';
+import { listSources } from '../agent/workspace.ts';
 import type { Persona } from '../config/types.ts';
-import type { FileRead, JobRecord } from '../journal/events.ts';
+import type { JobRecord } from '../journal/events.ts';
 import type { FixReport } from './fix.ts';
 import type { CycleRefs, EntryInput, ListFacts, Progress } from './machine.ts';
 import { belongsToTests } from './test-files.ts';
 import { Worktree } from './worktree.ts';
-
-/** What one audit reads. */
-interface Piece {
-  file: string;
-  part?: FileRead['part'];
-}
 
 /** A finding, with the part of its file that it is in. */
 export type Issue = Finding & Piece;
@@ -54,11 +57,7 @@ export async function surveyJob(job: JobContext<Progress>): Promise<JobResult> {
     const fromTop = relative(worktree.site.worktree, join(job.bench.spec.workspace, path));
     return !belongsToTests(path) && !worktree.isDependency(fromTop) && (cycles.length === 0 || changed.has(fromTop));
   });
-  const data = await job.step<Piece[]>('pieces', '', () =>
-    files.flatMap((file) =>
-      batchFiles([file], batchBytes(agent.window)).map(({ part }) => ({ file: file.path, part })),
-    ),
-  );
+  const data = await job.step('pieces', '', () => files.flatMap((file) => piecesOf(file, agent)));
   return { data, output: `Files to audit: ${files.length}.`, facts: { length: data.length } satisfies ListFacts };
 }
 
@@ -69,8 +68,8 @@ export async function auditJob(job: JobContext<EntryInput>): Promise<JobResult> 
   const { file, part } = (survey.data as Piece[])[input.index] as Piece;
   await openAt(job);
   const { agent, system } = await specialist(job, 'auditor');
-  const [text] = await supplyFiles(agent, 'file', [file], part);
-  if (!text || !job.partial.files?.length) return { output: text?.text };
+  const text = await readPiece(agent, { file, part });
+  if ('problem' in text) return { output: text.problem };
   const data = await examine(agent, { system, goal: [GOAL], file, text });
   return { data, output: data.map(showFinding).join('\n') || `No findings in ${file}.` };
 }

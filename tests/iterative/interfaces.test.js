@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { distinct, SEVERITIES } from '../../src/agent/iterative-findings.ts';
 import { IterativeExecutor, loadFlow, toSarif } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing.ts';
-import { commandLine } from '../support/command.js';
+import { commandLine, WEIR } from '../support/command.js';
 import { setUp, tempFolder } from '../support/runs.js';
 import { auditor, claim, fileOf, filesAsked, project, scan } from './support.js';
 
@@ -64,6 +64,13 @@ test('a scan that is killed resumes from the command line without reading a file
   // Six files, the call that was cut off, and the summary.
   expect(weir.server.requests).toHaveLength(8);
   expect(JSON.parse(readFileSync(join(weir.cwd, '../out.sarif'), 'utf8')).runs[0].results).toHaveLength(6);
+});
+
+test('a scan reads more files than the process may have open', async () => {
+  const weir = await commandLine({ files: project(300), model: () => '{"findings": []}' });
+  const command = [process.execPath, WEIR, 'flow', 'run', 'security-scan', '--json'];
+  const { json } = await weir.launch('/bin/sh', ['-c', 'ulimit -n 150 && exec "$@"', 'sh', ...command], {}).ended;
+  expect(json.data).toMatchObject({ read: 300, failed: [] });
 });
 
 test('merging findings loses no place and no top severity, and repeating them adds nothing', () => {
