@@ -21,5 +21,6 @@ export const COMMANDS: [name: string, summary: string, load: () => Promise<Comma
   ['workflow', 'Check, convert and run Agent Builder workflows', () => import('./commands/workflow.ts')],
   ['runs', 'List, inspect, resume, approve and delete runs', () => import('./commands/runs.ts')],
   ['worker', 'Do the tasks of runs that are sent to a cluster', () => import('./commands/worker.ts')],
+  ['ui', 'Watch, start and steer runs in a local web page', () => import('./commands/ui.ts')],
   ['doctor', 'Check the config, models, servers and storage', () => import('./commands/doctor.ts')],
 ];

@@ -11,6 +11,7 @@ import { remarkOn, showStatus } from '../event-lines.ts';
 import { grouped, showCost, showDate, showTime } from '../figures.ts';
 import type { RunFlags } from '../flags.ts';
 import { presentStored } from '../presenters.ts';
+import { writeReport } from '../report-file.ts';
 import { concerns, nextSteps, summaryLine } from '../run-report.ts';
 import { writeSarif } from '../sarif-file.ts';
 import { bold, dim, indented, lines, paint, paragraphs, type Text } from '../styled-text.ts';
@@ -21,12 +22,14 @@ interface ShowFlags extends RunFlags {
   task?: string;
   audit?: boolean;
   sarif?: string;
+  html?: string;
 }
 
 export function showRun(id: string, flags: ShowFlags, terminal: Terminal): Promise<void> {
   return withRunner(flags, terminal, async ({ runs }) => {
     const result = await runs.result(id);
     await writeSarif(flags.sarif, result, terminal);
+    if (flags.html !== undefined) await writeReport(flags.html, runs, id, terminal);
     if (terminal.json && flags.task === undefined && !flags.audit) return terminal.printJson(result);
     const view = await runs.view(id);
     if (flags.task !== undefined && !view.tasks.has(flags.task)) {

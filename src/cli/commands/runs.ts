@@ -14,6 +14,7 @@ export function define(runs: Command, terminal: Terminal): void {
   withClusterFlags(withSarifFlag(on('show', "Show a run's tasks, usage, requests and output")))
     .option('--task <id>', 'show one task, with its transcript')
     .option('--audit', 'show what the gate allowed and refused')
+    .option('--html <file>', 'write a report to share: one file that a browser opens')
     .action(async (id, flags) => (await import('./runs-show.ts')).showRun(id, flags, terminal));
 
   withRunFlags(

@@ -1,0 +1,83 @@
+import { Graph, layout } from '@dagrejs/dagre';
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+export interface Point {
+  x: number;
+  y: number;
+}
+
+export interface Outline {
+  nodes: Size[];
+  /** Ends are places in `nodes`. `label` is the width to keep free for one. */
+  edges: { from: number; to: number; label: number }[];
+}
+
+export interface Drawing extends Size {
+  /** Top left corners. */
+  nodes: Point[];
+  edges: { path: string; label: Point }[];
+}
+
+/** Top to bottom, unless left to right fits the room much better. */
+export function draw(outline: Outline, room: Size): Drawing {
+  const fit = ({ width, height }: Size): number => Math.min(1, room.width / width, room.height / height);
+  const down = drawDown(outline, false);
+  if (fit(down) > 0.6) return down;
+  const across = drawDown(outline, true);
+  return fit(across) > fit(down) * 1.25 ? across : down;
+}
+
+/** A drawing from left to right is one from top to bottom, with x and y swapped going in and coming out. */
+function drawDown({ nodes, edges }: Outline, across: boolean): Drawing {
+  const turn = ({ width, height }: Size): Size => (across ? { width: height, height: width } : { width, height });
+  const place = ({ x, y }: Point): Point => (across ? { x: y, y: x } : { x, y });
+  const graph = new Graph({ multigraph: true }).setGraph({
+    nodesep: across ? 14 : 20,
+    ranksep: across ? 64 : 40,
+    edgesep: 24,
+  });
+  for (const [index, size] of nodes.entries()) graph.setNode(`n${index}`, turn(size));
+  for (const [index, { from, to, label }] of edges.entries()) {
+    const room = label > 0 ? { ...turn({ width: label, height: 20 }), labelpos: 'c' } : {};
+    graph.setEdge(`n${from}`, `n${to}`, room, `e${index}`);
+  }
+  layout(graph);
+  const box = (index: number) => graph.node(`n${index}`) as Size & Point;
+  const write = (...points: Point[]): string => points.map((point) => `${place(point).x} ${place(point).y}`).join(' ');
+
+  const drawn = edges.map(({ from, to, label }, index) => {
+    const [source, target] = [box(from), box(to)];
+    const { points, ...middle } = graph.edge(`n${from}`, `n${to}`, `e${index}`) as Point & { points: Point[] };
+    if (from === to) {
+      const side = (dx: number, dy: number): Point => ({ x: source.x + source.width / 2 + dx, y: source.y + dy });
+      const path = `M${write(side(0, -14))}C${write(side(48, -26), side(48, 26), side(2, 14))}`;
+      return { path, label: place(side(38, 0)) };
+    }
+    const way = Math.sign(target.y - source.y);
+    const inner = points.slice(1, -1);
+    // An edge that runs backwards keeps to the side, clear of the edge that it answers.
+    const port = (node: Size & Point, near: Point | undefined, edge: number): Point => {
+      const reach = way < 0 ? node.width / 2 - 16 : 0;
+      const x = Math.min(node.x + reach, Math.max(node.x - reach, near?.x ?? node.x));
+      return { x, y: node.y + edge * (node.height / 2 + (node === target ? 2 : 0)) };
+    };
+    const [start, end] = [port(source, inner[0], way), port(target, inner.at(-1), -way)];
+    const straight = inner.length === 1 && way > 0 && label === 0;
+    const stops = [start, ...(straight ? [] : inner), end];
+    const curves = stops.slice(1).map((next, before) => {
+      const last = stops[before] as Point;
+      const y = (last.y + next.y) / 2;
+      return `C${write({ x: last.x, y }, { x: next.x, y }, next)}`;
+    });
+    return { path: `M${write(start)}${curves.join('')}`, label: place(middle) };
+  });
+  const corners = nodes.map((_size, index) => {
+    const { x, y, width, height } = box(index);
+    return place({ x: x - width / 2, y: y - height / 2 });
+  });
+  return { ...turn(graph.graph() as Size), nodes: corners, edges: drawn };
+}

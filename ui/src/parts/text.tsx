@@ -1,0 +1,95 @@
+import { Component, memo, type ReactNode, useState } from 'react';
+import ReactMarkdown, { type Components } from 'react-markdown';
+import remarkGfm from 'remark-gfm';
+import { json, number } from '../model/format.ts';
+import { Icon } from './icon.tsx';
+
+/** Parsing Markdown takes more than linear time on some texts, so a longer one is shown plain. */
+const LONGEST_MARKDOWN = 100_000;
+const MOST_MARKS_A_BLOCK = 1500;
+const FIRST_CHARACTERS = 200_000;
+
+/** An address could carry data off in a click or a load, so it is shown in full and leads nowhere. */
+const INERT: Components = {
+  a: ({ href, children }) => (
+    <span>
+      {children}
+      {href && href !== children && !href.startsWith('#') && <span className="address"> ({href})</span>}
+    </span>
+  ),
+  img: ({ src, alt }) => (
+    <span className="address">
+      [image{alt && `: ${alt}`}] ({String(src)})
+    </span>
+  ),
+};
+
+function isTame(text: string): boolean {
+  if (text.length > LONGEST_MARKDOWN) return false;
+  return text
+    .split(/\n\s*\n/)
+    .every((block) => (block.match(/[*_~[\]<>]|[-+.)] /g)?.length ?? 0) <= MOST_MARKS_A_BLOCK);
+}
+
+/** A model's or a person's text. HTML in it stays text. */
+export const Markdown = memo(function Markdown({ text }: { text: string }) {
+  const plain = <Plain text={text} />;
+  if (!isTame(text)) return plain;
+  return (
+    <Fallback key={text} instead={plain}>
+      <div className="prose">
+        <ReactMarkdown remarkPlugins={[remarkGfm]} components={INERT} urlTransform={(url) => url}>
+          {text}
+        </ReactMarkdown>
+      </div>
+    </Fallback>
+  );
+});
+
+export function Plain({ text }: { text: string }) {
+  const [whole, setWhole] = useState(false);
+  return (
+    <>
+      <pre className="plain">{whole ? text : text.slice(0, FIRST_CHARACTERS)}</pre>
+      {!whole && text.length > FIRST_CHARACTERS && (
+        <button type="button" className="button" onClick={() => setWhole(true)}>
+          Show all {number(text.length)} characters
+        </button>
+      )}
+    </>
+  );
+}
+
+/** JSON as JSON, and anything else as Markdown. */
+export const Output = memo(function Output({ text, data }: { text: string; data?: unknown }) {
+  return data !== undefined && /^\s*[[{]/.test(text) ? <Plain text={json(data)} /> : <Markdown text={text} />;
+});
+
+export function CopyButton({ text, what }: { text: string; what: string }) {
+  const [copied, setCopied] = useState<string>();
+  return (
+    <button
+      type="button"
+      className="icon-button"
+      title={`Copy ${what}`}
+      aria-label={`Copy ${what}`}
+      onClick={() => navigator.clipboard.writeText(text).then(() => setCopied(text))}
+      onBlur={() => setCopied(undefined)}
+    >
+      <Icon name={copied === text ? 'check' : 'copy'} />
+    </button>
+  );
+}
+
+/** Keeps one part that cannot be drawn from taking the page with it. */
+export class Fallback extends Component<{ instead: ReactNode; children: ReactNode }, { failed: boolean }> {
+  override state = { failed: false };
+
+  static getDerivedStateFromError() {
+    return { failed: true };
+  }
+
+  override render() {
+    return this.state.failed ? this.props.instead : this.props.children;
+  }
+}
