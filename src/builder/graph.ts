@@ -11,7 +11,7 @@ export function workflowGraph(workflow: Workflow): Graph {
     title: workflow.metadata?.name,
     nodes: vertices.map(({ node }) => ({
       id: nameOf(node),
-      label: node.label,
+      label: node.label ?? undefined,
       detail: kindOf(node)?.title ?? node.type,
       shape: shapeOf(node),
     })),

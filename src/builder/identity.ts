@@ -25,9 +25,9 @@ export function upgradeWorkflow(workflow: Workflow): Workflow {
   return {
     ...workflow,
     nodes: nodes.map((node) => {
-      const { id, slug: _, key = '', ...rest } = node;
+      const { id, slug: _, key, ...rest } = node;
       const config = node.config && { config: mapReferences(node, rename) };
-      return { id: endOf(id), slug: slugs.get(node), key, ...rest, ...config };
+      return { id: endOf(id), slug: slugs.get(node), key: key ?? '', ...rest, ...config };
     }),
     edges: workflow.edges.map((edge) => ({ ...edge, source: endOf(edge.source), target: endOf(edge.target) })),
   };
@@ -96,7 +96,7 @@ function chooseSlugs(nodes: WorkflowNode[], variables: Set<string>): Map<Workflo
 }
 
 function referenceRenamer(nodes: WorkflowNode[], slugs: Map<WorkflowNode, string>, variables: Set<string>) {
-  const named = new Map<string | undefined, WorkflowNode>();
+  const named = new Map<WorkflowNode['slug'], WorkflowNode>();
   for (const name of [nameOf, (node: WorkflowNode) => node.slug, (node: WorkflowNode) => node.id]) {
     for (const node of nodes) if (!named.has(name(node))) named.set(name(node), node);
   }

@@ -10,9 +10,9 @@ const documentSchema = z.object({
       z.object({
         id: z.string().min(1),
         type: z.string(),
-        slug: z.string().optional(),
-        key: z.string().optional(),
-        label: z.string().optional(),
+        slug: z.string().nullish(),
+        key: z.string().nullish(),
+        label: z.string().nullish(),
         position: z.object({ x: z.number(), y: z.number() }).optional(),
         config: z.record(z.string(), z.unknown()).optional(),
       }),

@@ -10,10 +10,10 @@ export interface Workflow {
 export interface WorkflowNode {
   /** Version 1: the name that references use. Version 2: a UUID that only edges use. */
   id: string;
-  slug?: string;
-  key?: string;
+  slug?: string | null;
+  key?: string | null;
   type: string;
-  label?: string;
+  label?: string | null;
   position?: { x: number; y: number };
   config?: Record<string, unknown>;
   [key: string]: unknown;

@@ -1,4 +1,6 @@
+import { isUtf8 } from 'node:buffer';
 import { extname } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 
 /** Turns a file's bytes into plain text. It throws an error whose message reads after the file's name. */
 type Reader = (bytes: Buffer) => string | Promise<string>;
@@ -15,14 +17,19 @@ const READERS = new Map<string, Reader>([
 /** Any file that is not PDF, Word, HTML or CSV is read as text. */
 export async function textOf(name: string, bytes: Buffer, tablesAsWritten = false): Promise<string> {
   const reader = READERS.get(extname(name).toLowerCase()) ?? plainText;
-  return (await (tablesAsWritten && reader === tableText ? plainText : reader)(bytes)).replace(/\r\n?/g, '\n');
+  return tidy(await (tablesAsWritten && reader === tableText ? plainText : reader)(bytes));
+}
+
+/** One kind of line end, and none of the colour codes that a saved log has. */
+export function tidy(text: string): string {
+  return stripVTControlCharacters(text).replace(/\r\n?/g, '\n');
 }
 
 function plainText(bytes: Buffer): string {
-  try {
-    if (!bytes.includes(0)) return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {}
-  throw new Error('it is not UTF-8 text. Save it as UTF-8 text, PDF or Word (.docx)');
+  const advice = 'Save it as UTF-8 text, PDF or Word (.docx)';
+  if (bytes.includes(0)) throw new Error(`it holds NUL bytes, as binary and UTF-16 files do. ${advice}`);
+  if (!isUtf8(bytes)) throw new Error(`it is not UTF-8 text. ${advice}`);
+  return new TextDecoder().decode(bytes);
 }
 
 async function pdfText(bytes: Buffer): Promise<string> {

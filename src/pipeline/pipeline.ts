@@ -9,6 +9,7 @@ import { Runner, type RunnerOptions, type StartOptions } from '../runtime/runner
 import type { Runs } from '../runtime/runs.ts';
 import { inputLabel, type Label } from '../trust/label.ts';
 import { type Envelope, MODES, type Mode } from './envelope.ts';
+import { tidy } from './formats.ts';
 import type { PipelineShape } from './machine.ts';
 import { materialIn } from './sitrep/request-material.ts';
 import { readSources, SOURCE_LIMITS, tooMuchText } from './sources.ts';
@@ -81,7 +82,7 @@ export async function pipelineSpec(
     ...(given.sources ?? []),
     ...(inRequest ? [{ name: 'request', text: inRequest }] : []),
   ]) {
-    sources.push({ name, text: text.replace(/\r\n?/g, '\n'), label: label ?? inputLabel() });
+    sources.push({ name, text: tidy(text), label: label ?? inputLabel() });
   }
   if (sources.reduce((sum, { text }) => sum + text.length, 0) > SOURCE_LIMITS.characters) throw tooMuchText();
   // The navigator chooses among Ask Sage's tools, and a flow is for none of them.

@@ -129,6 +129,12 @@ describe('generating a workflow', () => {
     expect(envelope.quality_scores.format_validity).toBeLessThan(5);
   });
 
+  it('does not pass a workflow that repeats the prompt’s example', async () => {
+    const generate = outline('Plan one day around those sights.');
+    const { metadata } = await rig({ generate, evaluate: scores(5, 0) }).run('x', GENERATE);
+    expect(metadata).toMatchObject({ verdict: 'FAIL', validation_errors: [expect.stringContaining('example')] });
+  });
+
   it('ends in a FAIL envelope when the model writes no JSON at all', async () => {
     const replies = Object.fromEntries(['navigate', 'normalize', 'generate'].map((stage) => [stage, 'Sure!']));
     const envelope = await rig(replies).run('Sort my mail', { mode: 'generate' });

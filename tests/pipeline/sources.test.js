@@ -32,8 +32,8 @@ describe('reading sources', () => {
     expect(await textOf('a.HTML', page)).toBe('Fire & flood\n\nSee this.');
   });
 
-  it('gives the same text for a file saved on Windows', async () => {
-    expect(await textOf('a.md', '\uFEFFone\r\ntwo\r\n')).toBe('one\ntwo\n');
+  it('gives the same text for a file saved on Windows, or from a terminal', async () => {
+    expect(await textOf('a.md', '\uFEFFone\r\n\u001b[32mtwo\u001b[0m\r\n')).toBe('one\ntwo\n');
   });
 
   it.each([

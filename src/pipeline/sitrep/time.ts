@@ -33,6 +33,8 @@ const DATE_HINT = new RegExp(
   'i',
 );
 const LEADING_CLOCK = /^[\s[*-]{0,8}(\d\d?):(\d\d)/;
+const LEADING_STAMP = /^[\s[*-]{0,8}(?:\d{6}Z ?\w{3} ?\d+|(?:\w{3} +)?\d[\dT:./ +Z-]{4,30})/;
+const LONGEST_STAMP = 26;
 const DAY = 86_400_000;
 const LONGEST_HEADING = 80;
 
@@ -51,9 +53,10 @@ export function timeReader(text: string): (span: Span) => Timing {
     return (mark && timings.get(mark)) ?? {};
   };
   return ({ start, end }) => {
-    const own = readTiming(text.slice(start, end), dayFirst);
-    if (own.ambiguous) return own;
     const here = lastAtOrBefore(marks, start);
+    const stamp = here && start < here.start + here.line.length ? stampOf(here.line) : '';
+    const own = readTiming(`${text.slice(start, end)} ; ${stamp}`, dayFirst);
+    if (own.ambiguous) return own;
     const inherited = own.day ? own : timingOf(own.clock ? here?.dated : here?.heading);
     if (!inherited.day) return { ...own, ambiguous: inherited.ambiguous };
     const anchor = timingOf(here?.withYear ?? firstYear).day;
@@ -114,6 +117,13 @@ function markLines(text: string): Mark[] {
 function isDateHeading(line: string): boolean {
   if (line.length > LONGEST_HEADING) return false;
   return /^#{1,6} /.test(line) || ((line.match(/\p{L}{3,}/gu) ?? []).length <= 2 && !/:\s*\S/.test(line));
+}
+
+/** What dates a whole line: the time that a log entry begins with, or a table's cells that hold little but a time. */
+function stampOf(line: string): string {
+  const cells = line.split(/; | \| /).map((cell) => cell.replace(/^[^:]{1,40}: /, '').trim());
+  if (cells.length > 1) return cells.filter((cell) => cell.length <= LONGEST_STAMP).join(' ; ');
+  return LEADING_STAMP.exec(line)?.[0] ?? '';
 }
 
 function lastAtOrBefore(marks: Mark[], position: number): Mark | undefined {

@@ -83,7 +83,7 @@ Score from 1 (useless) through 3 (needs real work) to 5 (nothing to change):
 - completeness: nothing asked for is missing
 - efficiency: nothing in it is wasted
 - reusability: it would serve again
-Reply with JSON alone: {"finding": one sentence, "correctness", "completeness", "efficiency", "reusability", "estimated_human_edit_minutes": whole minutes that a person needs to make it fit for use}.`;
+Reply with JSON alone: {"finding": one sentence, "correctness", "completeness", "efficiency", "reusability", "estimated_human_edit_minutes": what a person needs to make it fit for use, at about 5 for each step or sentence to change}.`;
 
 /** What stands where no model gave a score. It can never pass. */
 export const UNSCORED = {

@@ -85,7 +85,7 @@ export function workflowDeliverable(job: StageJob, { objective, pattern }: Contr
     hints: [{ text: hints }],
     schema: outlineSchema,
     build: (outline) => compileOutline(outline, { model, description: objective, pattern }),
-    errorsIn: (artifact) => workflowErrors(artifact as Workflow),
+    errorsIn: (artifact) => [...workflowErrors(artifact as Workflow), ...copiedFrom(steps, artifact as Workflow)],
     gaps: [...dataOf(job).skipped, ...UNVERIFIED],
   };
 }
@@ -96,4 +96,13 @@ function workflowErrors(workflow: Workflow): string[] {
   if (errors.length > 0) return errors;
   const asks = workflow.nodes.some(({ type }) => type === 'llm' || type === 'decision_tree');
   return asks ? dryRun(workflow).faults : ['The workflow only gives fixed text. Use an "ask" step.'];
+}
+
+/** Small models hand back sentences of the example, and then score them well. */
+function copiedFrom(example: OutlineStep[], { nodes }: Workflow): string[] {
+  const written = JSON.stringify(nodes);
+  return (JSON.stringify(example).match(/(?<=")[^"]{20,}[.?](?=")/g) ?? [])
+    .filter((sentence) => written.includes(sentence))
+    .map(() => 'A step is copied from the example. Write each step for this request.')
+    .slice(0, 1);
 }
