@@ -19,10 +19,12 @@ function workflowOf(size) {
   const [nodes, edges] = [[], []];
   for (let block = 0; block < size / 5; block++) {
     const add = (name, type, config) => nodes.push({ id: `${name}_${block}`, type, config, position: { x: 0, y: 0 } });
-    const link = (from, to, sourceHandle, before = block) => edges.push({ source: `${from}_${before}`, target: `${to}_${block}`, sourceHandle });
+    const link = (from, to, sourceHandle, before = block) =>
+      edges.push({ source: `${from}_${before}`, target: `${to}_${block}`, sourceHandle });
     add('ask', 'llm', { prompt_template: block ? '{{kept}}' : '{{input.message}}' });
     add('gate', 'if_else', { conditions: [{ variable: `ask_${block}.response`, operator: 'is_empty' }] });
-    for (const arm of ['if', 'else']) add(arm, 'variable_assignment', { variable_name: 'kept', source: 'ask_0.response' });
+    for (const arm of ['if', 'else'])
+      add(arm, 'variable_assignment', { variable_name: 'kept', source: 'ask_0.response' });
     add('join', 'llm', { prompt_template: '{{kept}}', is_terminal: block === size / 5 - 1 });
     if (block) link('join', 'ask', 'out', block - 1);
     link('ask', 'gate', 'out');
@@ -54,12 +56,16 @@ function reply({ schema, messages }) {
 }
 
 for (const megabytes of [1, 10]) {
-  const paragraph = (_, n) => `Pump ${n} failed on ${1 + (n % 28)} May 2026. ${'The weather is mild here. '.repeat(37)}`;
+  const paragraph = (_, n) =>
+    `Pump ${n} failed on ${1 + (n % 28)} May 2026. ${'The weather is mild here. '.repeat(37)}`;
   const text = Array.from({ length: megabytes * 1000 }, paragraph).join('\n\n');
   const model = scriptedModel(reply, { concurrency: 16, contextWindow: 32_000 });
   const pipeline = new WorkflowPipeline({ home, model });
   await time(`SITREP of ${megabytes} MB`, async () => {
-    const { deliverable_artifact, metadata } = await pipeline.run('Brief me', { skipNavigator: true, sources: [{ name: 'log', text }] });
+    const { deliverable_artifact, metadata } = await pipeline.run('Brief me', {
+      skipNavigator: true,
+      sources: [{ name: 'log', text }],
+    });
     return `${deliverable_artifact.events.length} events, ${metadata.usage.model_calls} calls`;
   });
   await pipeline.close();
