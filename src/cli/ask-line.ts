@@ -22,7 +22,7 @@ export function askLine(
     });
     reader.on('SIGINT', () => {
       close();
-      process.kill(process.pid, 'SIGINT');
+      process.emit('SIGINT', 'SIGINT');
     });
     reader.once('close', () => {
       signal?.removeEventListener('abort', close);
@@ -35,7 +35,7 @@ export function askLine(
 
 /** Drops what was typed ahead, so that no key answers a question that the person has not yet seen. */
 export async function dropTypeAhead(): Promise<void> {
-  const drop = (keys: Buffer): void => void (keys.includes(3) && process.kill(process.pid, 'SIGINT'));
+  const drop = (keys: Buffer): void => void (keys.includes(3) && process.emit('SIGINT', 'SIGINT'));
   process.stdin.setRawMode(true).on('data', drop).resume();
   await sleep(50);
   await new Promise(setImmediate);
