@@ -21,6 +21,7 @@ export type { Sitrep, SitrepEvent } from './pipeline/sitrep/types.ts';
 export { runWorkflow, type WorkflowInput } from './pipeline/workflow-run.ts';
 export { DagCheckpoint } from './runtime/checkpoint.ts';
 export { DagExecutor, type TaskDefinition } from './runtime/dag-executor.ts';
+export { type DryRun, dryRun, type TaskPreview } from './runtime/dry-run.ts';
 export type { AgentDefinition, ExecutorOptions, RunOptions } from './runtime/executor.ts';
 export { Flow, FlowBuilder, type FlowResult, type NodeDefinition } from './runtime/flow.ts';
 export type { ApprovalAnswer } from './runtime/host.ts';

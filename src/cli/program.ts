@@ -21,6 +21,10 @@ export async function runProgram(args: string[]): Promise<void> {
   const terminal = new Terminal();
   // A command line that cannot be parsed still gets its answer as JSON.
   terminal.json = args.includes('--json');
+  process.once('uncaughtException', (error) => {
+    report(error, terminal);
+    void terminal.flushed().then(() => process.exit());
+  });
   let help = '';
   const program = new Command('weir')
     .description('Runs flows of language-model agents. A stopped run resumes without repeating a finished call.')

@@ -64,11 +64,11 @@ describe('output', () => {
       { toolCalls: [{ name: 'file_read', arguments: { path: '.env' } }] },
       'Done.',
     ];
-    const flow = { ...dag(task('a')), parameters: { unused: { default: 'x' } } };
+    const flow = dag(task('a', { tools: ['file_read', 'file_write'] }));
     const weir = await commandLine({ files: { 'one.yaml': flow, '.env': 'KEY=1' }, model: () => replies.shift() });
     const { status, stderr } = await weir.run(ONE);
     expect(status).toBe(0);
-    expect(stderr).toMatch(/one\.yaml:1:\d+: warning: .*unused/);
+    expect(stderr).toMatch(/one\.yaml:1:\d+: warning: file_write needs/);
     expect(stderr).toMatch(/retry: test\/test-model/);
     expect(stderr).toMatch(/refused: a: file_read/);
   });

@@ -1,6 +1,5 @@
 import { createInterface } from 'node:readline';
 import { WeirError } from '../../base/errors.ts';
-import { formatProblem, readFlow } from '../../flow/load.ts';
 import type { RunSpec } from '../../journal/types.ts';
 import type { RunResult } from '../../runtime/result.ts';
 import { inputLabel, join } from '../../trust/label.ts';
@@ -11,18 +10,16 @@ import { nextSteps, summaryLine } from '../run-report.ts';
 import { bold, dim, lines, paint } from '../styled-text.ts';
 import type { Terminal } from '../terminal.ts';
 import { withRunner } from '../with-runner.ts';
-import type { FlowRunFlags } from './flow-run.ts';
+import { type FlowRunFlags, flowToRun } from './flow-run.ts';
 
 /** Each turn is a run of its own, which starts at the node that gave the last reply. */
 export async function chat(name: string, flags: FlowRunFlags, terminal: Terminal): Promise<void> {
-  const { param: params = {}, workspace, allow, keepTranscripts } = flags;
-  const { flow, file, warnings } = readFlow(name, params);
+  const { flow, given } = flowToRun(name, flags, terminal);
   if (flow.kind !== 'handoff')
     throw new WeirError(
       'input',
       `"${flow.name}" is a ${flow.kind} flow, and a chat needs a handoff flow. Use "weir flow run".`,
     );
-  for (const warning of warnings) terminal.note(formatProblem(warning));
   if (terminal.interactive) terminal.note([bold(flow.name), dim(' · Ctrl-D or /exit ends the chat')]);
 
   const turns: RunResult[] = [];
@@ -39,16 +36,16 @@ export async function chat(name: string, flags: FlowRunFlags, terminal: Terminal
 
   await withRunner(flags, terminal, async (runner) => {
     process.on('SIGINT', leave);
-    for await (const text of terminal.interactive ? typedLines(terminal) : createInterface({ input: process.stdin })) {
-      if (['/exit', '/quit'].includes(text.trim())) break;
-      if (!text.trim()) continue;
+    for await (const line of terminal.interactive ? typedLines(terminal) : createInterface({ input: process.stdin })) {
+      const text = line.trim();
+      if (text === '/exit' || text === '/quit') break;
+      if (!text) continue;
       const turn = { input: { text, label }, chat: { history: [...history], node } };
-      const given = { workspace, allow, keepTranscripts, source: { file, params }, ...turn };
       process.off('SIGINT', leave);
       const { result, view } = await watchRun(
         terminal,
         flags,
-        (watch) => runner.runFlow(flow, { ...given, ...watch }),
+        (watch) => runner.runFlow(flow, { ...given, ...turn, ...watch }),
         { brief: true },
       );
       process.on('SIGINT', leave);

@@ -1,4 +1,7 @@
+import { loadConfig } from '../../config/load.ts';
 import { formatProblem, readFlow } from '../../flow/load.ts';
+import type { FlowDefinition } from '../../flow/types.ts';
+import type { FlowInput } from '../../runtime/flow-spec.ts';
 import type { StartFlags, WorkspaceFlags } from '../flags.ts';
 import { followRun } from '../follow-run.ts';
 import { readInput } from '../read-input.ts';
@@ -14,14 +17,26 @@ export interface FlowRunFlags extends StartFlags, WorkspaceFlags {
 }
 
 export async function runFlow(name: string, flags: FlowRunFlags, terminal: Terminal): Promise<void> {
-  const { param: params = {}, workspace, allow, keepTranscripts, runId } = flags;
-  const { flow, file, warnings } = readFlow(name, params);
-  for (const warning of warnings) terminal.note(formatProblem(warning));
+  const { flow, given } = flowToRun(name, flags, terminal);
   checkSarif(flags.sarif, flow);
   const { text: input, late } = await readInput(flags.input, flow.kind === 'handoff' && !flags.dryRun, terminal);
-  const given = { input, workspace, allow, keepTranscripts, runId, source: { file, params } };
+  if (flags.dryRun) return (await import('./flow-dry-run.ts')).showDryRun(flow, { ...given, input }, flags, terminal);
+  const options = { ...given, input, runId: flags.runId };
   const result = await withRunner(flags, terminal, (runner) =>
-    followRun(terminal, flags, (watch) => runner.runFlow(flow, { ...given, ...watch }), { signal: late }),
+    followRun(terminal, flags, (watch) => runner.runFlow(flow, { ...options, ...watch }), { signal: late }),
   );
   await writeSarif(flags.sarif, result, terminal);
+}
+
+/** Reads a flow against the config, so that every mistake comes at once with its line, and shows its warnings. */
+export function flowToRun(
+  name: string,
+  flags: FlowRunFlags,
+  terminal: Terminal,
+): { flow: FlowDefinition; given: FlowInput } {
+  const { param: params = {}, workspace, allow, keepTranscripts } = flags;
+  const catalogue = { ...loadConfig({ file: flags.config }), tools: [] };
+  const { flow, file, warnings } = readFlow(name, params, { catalogue });
+  for (const warning of warnings) terminal.note(formatProblem(warning));
+  return { flow, given: { workspace, allow, keepTranscripts, source: { file, params } } };
 }

@@ -15,6 +15,7 @@ export function define(flow: Command, terminal: Terminal): void {
     .description('Run a flow')
     .argument('<flow>', 'a YAML, JSON or TOML file, or the name of a shipped flow');
   withParamFlag(run).option('--input <text>', 'the request or material; it may be piped in, and "-" waits for stdin');
+  run.option('--dry-run', 'show order, prompts, models, tools and calls; contact no model and store nothing');
   withStartFlags(withSarifFlag(withWorkspaceFlags(run))).action(async (name, flags) =>
     (await import('./flow-run.ts')).runFlow(name, flags, terminal),
   );
