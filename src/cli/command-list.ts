@@ -23,4 +23,5 @@ export const COMMANDS: [name: string, summary: string, load: () => Promise<Comma
   ['worker', 'Do the tasks of runs that are sent to a cluster', () => import('./commands/worker.ts')],
   ['ui', 'Watch, start and steer runs in a local web page', () => import('./commands/ui.ts')],
   ['doctor', 'Check the config, models, servers and storage', () => import('./commands/doctor.ts')],
+  ['mcp', 'Serve flows and the pipeline as MCP tools, on stdio', () => import('./commands/mcp.ts')],
 ];

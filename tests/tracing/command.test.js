@@ -1,0 +1,41 @@
+import { expect, test } from 'vitest';
+import { startCollector } from '../support/collector.js';
+import { commandLine, until } from '../support/command.js';
+import { task } from '../support/runs.js';
+
+const files = { 'job.yaml': { kind: 'dag', name: 'job', tasks: [task('a'), task('b', { depends_on: ['a'] })] } };
+
+test('after kill -9, resuming sends the spans that were open, and the trace is whole', async () => {
+  const collector = await startCollector();
+  let calls = 0;
+  const { start, run } = await commandLine({
+    files,
+    env: collector.env,
+    model: () => (++calls === 2 ? undefined : 'ok'),
+  });
+  const { child, ended } = start(['flow', 'run', 'job.yaml', '--run-id', 'one']);
+  await until(() => calls === 2 && collector.named('invoke_agent a').length > 0);
+  child.kill('SIGKILL');
+  await ended;
+  expect((await run(['runs', 'resume', 'one'])).status).toBe(0);
+
+  expect(new Set(collector.spans.map(({ traceId }) => traceId)).size).toBe(1);
+  expect(collector.paths()).toEqual([
+    'invoke_workflow job',
+    'invoke_workflow job > invoke_agent a',
+    'invoke_workflow job > invoke_agent a > chat test/test-model',
+    'invoke_workflow job > invoke_agent b',
+    'invoke_workflow job > invoke_workflow job',
+    'invoke_workflow job > invoke_workflow job > invoke_agent b',
+    'invoke_workflow job > invoke_workflow job > invoke_agent b > chat test/test-model',
+  ]);
+});
+
+test('no OpenTelemetry code is loaded unless an exporter is configured', async () => {
+  const collector = await startCollector();
+  const { run } = await commandLine({ files, model: () => 'ok', env: { NODE_DEBUG: 'esm,module' } });
+  const loaded = async (env) => (await run(['flow', 'run', 'job.yaml'], { env })).stderr;
+  const tracing = /opentelemetry|dist\/tracing-/;
+  expect(tracing.test(await loaded({ OTEL_SERVICE_NAME: 'weir' }))).toBe(false);
+  expect(tracing.test(await loaded(collector.env))).toBe(true);
+});
