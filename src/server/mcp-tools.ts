@@ -54,7 +54,11 @@ export function flowTool(served: ServedFlow, site: Site): ServerTool {
     ),
     call: (args, call) =>
       startFlow(served, site, args, call).catch((error: unknown) => {
-        throw served.mayTell(messageOf(error)) ? error : new Error(messageOf(error));
+        if (served.mayTell(messageOf(error))) throw error;
+        throw new WeirError(
+          'input',
+          `The error is withheld, since it holds a secret parameter. A person can see it with: weir flow check ${served.file}`,
+        );
       }),
   };
 }

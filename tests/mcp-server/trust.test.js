@@ -192,5 +192,8 @@ test('a secret reaches the client in no output, error, warning, request, task id
 test('a mistake in a flow is not quoted to the client where it holds a secret parameter', async () => {
   const parameters = { key: { type: 'string', label: 'secret', default: SECRET } };
   const { call } = await serving(flowOf([task('a', { specialist: '{{ key }}' })], { parameters }));
-  expect(await call('job')).toMatchObject({ isError: true, text: 'The call failed. The server’s stderr says why.' });
+  expect(await call('job')).toMatchObject({
+    isError: true,
+    text: expect.stringMatching(/^The error is withheld.*job\.yaml$/),
+  });
 });
