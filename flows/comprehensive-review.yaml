@@ -16,6 +16,7 @@ tasks:
     generates_tasks: true
     file_tree: true
     tools: []
+    max_tokens: 6000
     mandate: |
       Plan a review of the source code of this project, in at most 16 tasks. A small project needs only one or two.
       Give each task one part of the code in "files". Name a folder rather than all the files in it, and put no

@@ -20,6 +20,7 @@ tasks:
     generates_tasks: true
     file_tree: true
     tools: []
+    max_tokens: 6000
     mandate: |
       Plan a search of this project for changes that would bring {{ goal }}.
       Use at most 12 tasks. A small project needs only one or two.

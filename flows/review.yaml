@@ -19,7 +19,7 @@ tasks:
     specialist: scout
     file_tree: true
     tools: []
-    max_tokens: 600
+    max_tokens: 3000
     mandate: |
       A review of this project is about to start. Going by its file list, say in at most eight lines:
       - what it is: software, documentation, data, legal or financial papers, or a mix;
@@ -32,6 +32,7 @@ tasks:
     generates_tasks: true
     file_tree: true
     tools: []
+    max_tokens: 6000
     mandate: |
       Plan a review of this project for {{ focus }}, in at most 12 tasks. A small project needs only one or two.
       Give each task one part of the project in "files", and the specialist who best suits that material.

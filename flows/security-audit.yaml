@@ -19,7 +19,7 @@ tasks:
     specialist: scout
     file_tree: true
     tools: []
-    max_tokens: 600
+    max_tokens: 3000
     mandate: |
       A security audit of this project is about to start. Going by its file list, say in at most eight lines:
       - what kind of project it is, and its languages;
@@ -32,6 +32,7 @@ tasks:
     generates_tasks: true
     file_tree: true
     tools: []
+    max_tokens: 6000
     mandate: |
       Plan a security audit of this project, in at most 12 tasks. A small project needs only one or two.
       Give each task the specialist security_sentinel, and one part of the project in "files".

@@ -107,10 +107,13 @@ export class Agent {
     );
     try {
       const input = thread.tokens + (question.overhead ?? 0);
-      const asked = question.maxTokens ?? this.options.maxTokens;
+      const free = Math.max(this.window - input, LEAST_OUTPUT);
+      const written = question.maxTokens ?? this.options.maxTokens;
+      // Some servers refuse a request whose prompt and limit together pass the window.
+      const asked = written && Math.min(written, free);
       if (!limits) return await this.generate(place, thread, question, { input, maxTokens: asked });
 
-      const natural = asked ?? Math.max(this.window - input, LEAST_OUTPUT);
+      const natural = asked ?? free;
       const wanted = asked ?? Math.min(natural, Math.max(USUAL_OUTPUT, place.cutAt * 2));
       const least = Math.min(wanted, Math.max(LEAST_OUTPUT, place.cutAt + 1));
       const hold = await reserve(job, place.key, { limits, price: model.price, input, least, wanted, signal });

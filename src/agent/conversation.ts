@@ -30,7 +30,7 @@ export interface Answer {
   handoff?: CallResult['handoff'];
 }
 
-const USUAL_TURNS = 25;
+export const USUAL_TURNS = 25;
 const SAME_CALLS = { warn: 3, stop: 5 };
 const MOST_REFITS = 4;
 
@@ -120,7 +120,9 @@ class Sitting {
       if (size > agent.room) await this.shrink(`${key}.fit`, question.overhead ?? 0);
       const { reply, error, overflow } = await agent.call(key, this.thread, question);
       if (reply?.defect === 'truncated') {
-        throw new AttemptFailure('validation', 'The reply was cut off by the token limit. Keep it shorter.');
+        throw new AttemptFailure('validation', 'The reply was cut off by the token limit. Keep it shorter.', {
+          cutOff: reply.text,
+        });
       }
       if (reply) return reply;
       if (!overflow) throw new AttemptFailure('error', error ?? 'The model failed.');

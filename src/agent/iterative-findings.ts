@@ -4,7 +4,7 @@ import type { FileRead } from '../journal/events.ts';
 import type { Agent } from './agent.ts';
 import { askJson } from './conversation.ts';
 import type { Section } from './thread.ts';
-import { cached } from './workbench.ts';
+
 import { batchBytes, batchFiles, type SourceFile, supplyFiles } from './workspace.ts';
 
 /** Most serious first. */
@@ -59,18 +59,10 @@ export function piecesOf(file: SourceFile, reader: Agent): Piece[] {
   return batchFiles([file], batchBytes(reader.window)).map(({ part }) => ({ file: file.path, part }));
 }
 
-const OPEN_FILES = 16;
-
-/** A piece's numbered lines, or why they cannot be shown. Thousands of jobs ask at once, so they take turns. */
+/** A piece's numbered lines, or why they cannot be shown. */
 export async function readPiece(agent: Agent, { file, part }: Piece): Promise<Section | { problem: string }> {
   const { job } = agent;
-  const turns = cached(job.bench, readPiece, (): Promise<unknown>[] => Array(OPEN_FILES).fill(Promise.resolve()));
-  const reading = (turns.shift() as Promise<unknown>).then(() => {
-    job.signal.throwIfAborted();
-    return supplyFiles(agent, 'file', [file], part);
-  });
-  turns.push(reading.catch(() => {}));
-  const [section] = await reading;
+  const [section] = await supplyFiles(agent, 'file', [file], part);
   if (section && job.partial.files?.[0]?.path === file) return section;
   return { problem: section && !job.partial.files?.length ? section.text : 'It is no longer a file.' };
 }

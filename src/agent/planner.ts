@@ -1,6 +1,7 @@
 import type { JsonSchema } from '../base/json.ts';
 import { excerpt, nearest } from '../base/text.ts';
 import type { PlannedTask, TaskInput } from '../engine/dag-shape.ts';
+import { showTemplate } from '../flow/expression.ts';
 import type { DagFlow, Task } from '../flow/types.ts';
 import { BUILT_IN_TOOLS } from '../trust/capabilities.ts';
 import { describePersonas } from './introspection.ts';
@@ -11,6 +12,8 @@ import { labelOfPart, personasOf, type Scope, tasksOf } from './scope.ts';
 import type { Section } from './thread.ts';
 import { cached } from './workbench.ts';
 import { batchBytes, batchFiles, type SourceFile } from './workspace.ts';
+
+const MOST_LISTED_PATHS = 200;
 
 /** What a planner is told, and how its reply becomes tasks. */
 export class Planner {
@@ -56,19 +59,13 @@ export class Planner {
     ];
     this.instructions = { title: 'How to write the plan', text: lines.filter(Boolean).join('\n') };
     job.absorb(labelOfPart(scope, this.instructions.text));
-    const list = { type: 'array', items: { type: 'string' } };
-    const properties = {
-      id: { type: 'string' },
-      specialist: { enum: specialists },
-      mandate: { type: 'string' },
-      ...(files && { files: list }),
-    };
-    const optional = {
-      depends_on: list,
-      ...((granted.length > 0 || bench.spec.allow.length > 0) && { operations: list, tools: list, mcp_servers: list }),
-    };
-    const items = { type: 'object', properties: { ...properties, ...optional }, required: Object.keys(properties) };
-    this.schema = { type: 'object', properties: { tasks: { type: 'array', items } }, required: ['tasks'] };
+    const mayAsk = granted.length > 0 || bench.spec.allow.length > 0;
+    this.schema = planSchema(specialists, files && [...this.byPath.keys()], mayAsk);
+  }
+
+  /** With coverage, the engine can share out the files by itself, so a planner that fails need not cost the run. */
+  get canDoWithoutPlan(): boolean {
+    return !!this.files && !!this.scope.flow.coverage && !this.job.input.from;
   }
 
   read(reply: string): Promise<PlanReading> {
@@ -77,12 +74,12 @@ export class Planner {
 
   /** The plan as it will run: sized to the window, and with tasks for the files that it left out if coverage is asked for. */
   async complete({ tasks, problems }: PlanReading): Promise<{ tasks: GeneratedTask[]; planned: PlannedTask[] }> {
-    const { job, scope, files } = this;
+    const { job, files } = this;
     const dropped = [...problems];
     let all = tasks;
     if (files) {
       const named = new Set(tasks.flatMap((task) => this.filesOf(task)));
-      const left = scope.flow.coverage && !job.input.from ? files.filter((file) => !named.has(file)) : [];
+      const left = this.canDoWithoutPlan ? files.filter((file) => !named.has(file)) : [];
       const sized = await this.split(left.length > 0 ? [...tasks, this.sweep(tasks, left)] : tasks);
       all = withinLimit(sized, this.rules.mostTasks);
       if (all.length < sized.length) {
@@ -127,6 +124,9 @@ export class Planner {
   /** A task for the files that the plan leaves out. */
   private sweep(tasks: GeneratedTask[], left: SourceFile[]): GeneratedTask {
     const { description, name } = this.scope.flow;
+    const named = showTemplate(this.task.mandate)
+      .match(/\w+/g)
+      ?.find((word) => this.rules.specialists.includes(word) && word !== this.task.specialist);
     const ids = new Set(tasks.map(({ id }) => id));
     let id = 'other-files';
     while (ids.has(id)) id += '_';
@@ -134,7 +134,7 @@ export class Planner {
     this.job.absorb(labelOfPart(this.scope, mandate));
     return {
       id,
-      specialist: tasks[0]?.specialist ?? this.task.specialist,
+      specialist: tasks[0]?.specialist ?? named ?? 'reviewer',
       mandate,
       depends_on: [],
       files: left.map(({ path }) => path),
@@ -165,6 +165,35 @@ export class Planner {
       task.depends_on.flatMap((need) => parts.get(need)?.map(({ id }) => id) ?? need);
     return [...parts.values()].flat().map((task) => ({ ...task, depends_on: needs(task) }));
   }
+}
+
+/**
+ * A small model under a loose schema invents paths and never closes its lists, so whatever can be bounded is.
+ * A plan that shares out files needs no dependencies, and such a model would only get them wrong.
+ */
+function planSchema(specialists: string[], paths: string[] | undefined, mayAsk: boolean): JsonSchema {
+  const names = { type: 'array', items: { type: 'string' } };
+  const listed = paths && paths.length <= MOST_LISTED_PATHS ? paths.map((path) => path || '.') : undefined;
+  const properties = {
+    id: { type: 'string', minLength: 1, maxLength: 48 },
+    specialist: { enum: specialists },
+    mandate: { type: 'string', minLength: 1 },
+    ...(paths && {
+      files: listed?.length ? { type: 'array', items: { enum: listed }, maxItems: listed.length } : names,
+    }),
+  };
+  const optional = {
+    ...(!paths && { depends_on: names }),
+    ...(mayAsk && { operations: names, tools: names, mcp_servers: names }),
+  };
+  const items = {
+    type: 'object',
+    properties: { ...properties, ...optional },
+    required: Object.keys(properties),
+    additionalProperties: false,
+  };
+  const tasks = { type: 'array', items, maxItems: listed && Math.max(listed.length, 4) };
+  return { type: 'object', properties: { tasks }, required: ['tasks'], additionalProperties: false };
 }
 
 /** The first `limit` tasks, less any that would wait for a task beyond them. */

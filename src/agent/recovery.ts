@@ -10,12 +10,13 @@ export class AttemptFailure extends Error {
 
   /**
    * @param details.output What the attempt produced, to show to the next.
+   * @param details.cutOff The start of a reply that reached the token limit.
    * @param details.signature What must match for two failures to be the same, when that is less than the message.
    */
   constructor(
     readonly type: keyof typeof RETRIES,
     message: string,
-    readonly details: { output?: string; signature?: string } = {},
+    readonly details: { output?: string; signature?: string; cutOff?: string } = {},
   ) {
     super(message);
   }

@@ -129,13 +129,20 @@ class Attempts {
         try {
           return await this.attempt(attempt);
         } catch (error) {
-          if (error instanceof AttemptFailure) this.setbacks.push(error.message);
+          if (!(error instanceof AttemptFailure)) throw error;
+          this.setbacks.push(error.message);
+          const { cutOff = '' } = error.details;
+          const reading = await this.planner?.read(cutOff);
+          if (reading?.tasks.length) this.partPlan = { reading, output: cutOff };
           throw error;
         }
       });
     } catch (error) {
-      if (!(error instanceof GaveUp && this.partPlan)) throw error;
-      return this.withPlan({ output: this.partPlan.output }, this.partPlan.reading);
+      if (!(error instanceof GaveUp)) throw error;
+      if (this.partPlan) return this.withPlan({ output: this.partPlan.output }, this.partPlan.reading);
+      if (!this.planner?.canDoWithoutPlan || error.failure.type === 'error') throw error;
+      const problem = `all of it, and the engine shared out the files instead. ${error.failure.message}`;
+      return this.withPlan({ output: '[]' }, { tasks: [], problems: [problem] });
     }
   }
 

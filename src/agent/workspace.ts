@@ -16,6 +16,9 @@ interface OpenWorkspace {
   isCredential(path: string): boolean;
 }
 
+/** A swarm asks for thousands of files at once, and a process may hold only so many open. */
+const OPEN_FILES = 16;
+
 /** The run's workspace. A flow that never touches it does not pay for loading the tools. */
 export function workspaceOf(bench: Workbench): Promise<OpenWorkspace> {
   return cached(bench, workspaceOf, async (): Promise<OpenWorkspace> => {
@@ -27,10 +30,16 @@ export function workspaceOf(bench: Workbench): Promise<OpenWorkspace> {
     const { config, env, secretPaths } = bench;
     const root = bench.spec.workspace;
     const credentials = new files.Credentials(root, [...enginePaths(env), ...secretPaths]);
+    const turns: Promise<unknown>[] = Array(OPEN_FILES).fill(Promise.resolve());
+    const inTurn = <T>(work: () => Promise<T>): Promise<T> => {
+      const result = (turns.shift() as Promise<unknown>).then(work);
+      turns.push(result.catch(() => {}));
+      return result;
+    };
     return {
       tools: workspaceTools({ root, config, env, secretPaths }),
-      list: (path) => files.listFiles(root, { path }),
-      read: (path) => files.readWorkspaceText(root, path, credentials),
+      list: (path) => inTurn(() => files.listFiles(root, { path })),
+      read: (path) => inTurn(() => files.readWorkspaceText(root, path, credentials)),
       isCredential: files.isCredentialFile,
     };
   });
@@ -96,6 +105,7 @@ export async function supplyFiles(
     const result: Supplied = { sections: [], labels: [], read: [] };
     const queue = [...paths];
     for (const path of queue) {
+      job.signal.throwIfAborted();
       const file = await workspace.read(path);
       const inside = 'problem' in file ? await workspace.list(path).catch(() => []) : [];
       const refusal = agent.refusal('problem' in file ? workspaceLabel(path) : file.label);

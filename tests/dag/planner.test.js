@@ -165,3 +165,20 @@ test('whatever a planner replies, the run ends and every task has a reported sta
   });
   await fc.assert(property, { seed: 3, numRuns: 120 });
 });
+
+test('with coverage, a planner that gives no plan costs a warning, and every file is still read', async () => {
+  const { run, model } = setUp(planning('I cannot plan.'), { files: { 'a.js': 'let a;' } });
+  const result = await run({ coverage: true, tasks: flow({ file_tree: true, mandate: 'do:plan for the auditor' }) });
+  expect(result).toMatchObject({
+    status: 'completed',
+    output: expect.stringContaining('1 of 1'),
+    warnings: [{ task: 'plan' }],
+  });
+  expect(model.requests.at(-2).prompt).toMatch(/auditor[\s\S]*let a;/);
+});
+
+test('the whole tasks of a plan that is cut off every time still run', async () => {
+  const result = await setUp(planning({ text: two.slice(0, -20), defect: 'truncated' })).run(flow());
+  expect(Object.keys(result.tasks)).toEqual(['plan', 'merge', 'a']);
+  expect(result.warnings[0].message).toContain('cut off');
+});
