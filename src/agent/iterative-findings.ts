@@ -34,13 +34,13 @@ const CLAIM = {
   category: { type: 'string' },
   severity: { type: 'string', enum: SEVERITIES },
 };
-const SCHEMA: JsonSchema = {
+const schemaFor = (maxItems: number): JsonSchema => ({
   type: 'object',
   properties: {
-    findings: { type: 'array', items: { type: 'object', properties: CLAIM, required: Object.keys(CLAIM) } },
+    findings: { type: 'array', maxItems, items: { type: 'object', properties: CLAIM, required: Object.keys(CLAIM) } },
   },
   required: ['findings'],
-};
+});
 const FORMAT = `Reply with JSON alone: {"findings": [...]}, with an empty list if this file has nothing to report. Each finding has:
 - "evidence": the faulty line, copied exactly
 - "line": the number in front of that line
@@ -74,26 +74,42 @@ export interface Examination {
   file: string;
   /** The file's numbered lines, from `readPiece`. */
   text: Section;
-  notes?: Section[];
+  /** What an earlier look found, from `showFinding`. */
+  known?: string;
 }
 
-/** Has the agent examine one file, and checks what it says against the text. */
-export async function examine(agent: Agent, { system, goal, file, text, notes = [] }: Examination): Promise<Finding[]> {
-  const { findings } = await askJson<{ findings: Claim[] }>(agent, '', {
-    system,
-    context: [...goal, text, ...notes],
-    ask: [{ title: 'Your task', text: `Examine ${file} for what you were told to look for.\n${FORMAT}` }],
-    schema: SCHEMA,
-  });
+/**
+ * Has the agent examine one file, and checks what it says against the text. A reply's list is bounded, since a small
+ * model may repeat itself until its window is full; after a full list that reached new lines, it is asked for the rest.
+ */
+export async function examine(agent: Agent, { system, goal, file, text, known }: Examination): Promise<Finding[]> {
+  const most = Math.min(40, Math.max(5, Math.floor(agent.window / 400)));
+  const ask = `Examine ${file} for what you were told to look for, and report up to ${most} findings.\n${FORMAT}`;
   const locate = locator(text.text);
-  return distinct(
-    findings
+  const linesIn = (some: Finding[]): number => new Set(some.filter((each) => each.confirmed).map(placeOf)).size;
+  let found: Finding[] = [];
+  for (let page = 1; ; page++) {
+    const reported = [known, ...found.map(showFinding)].filter(Boolean).join('\n');
+    const { findings } = await askJson<{ findings: Claim[] }>(agent, page > 1 ? `page${page}.` : '', {
+      system,
+      context: [
+        ...goal,
+        text,
+        ...(reported ? [{ title: 'Already reported, so leave these out', text: reported }] : []),
+      ],
+      ask: [{ title: 'Your task', text: ask }],
+      schema: schemaFor(most),
+    });
+    const checked = findings
       .filter(({ description }) => description.trim())
       .map(({ line, severity, category, description, evidence }) => {
         const place = locate(evidence, line ?? 0);
         return { file, line: place.line, severity, category, description, evidence, confirmed: place.confirmed };
-      }),
-  );
+      });
+    const before = linesIn(found);
+    found = distinct([...found, ...checked]);
+    if (findings.length < most || linesIn(found) === before) return found;
+  }
 }
 
 const squeezed = (text: string): string => text.replace(/\s+/g, '');

@@ -90,11 +90,11 @@ export async function mapJob(job: JobContext<MapInput>): Promise<JobResult> {
   const text = await readPiece(agent, { file, part });
   if ('problem' in text) return { output: text.problem, files: undefined };
 
-  const notes = known ? [{ title: 'Already reported, so leave these out', text: known }] : [];
-  const reused = await reusableResult(agent, { definition: [persona, goal], inputs: notes, supplied: [text] });
+  const inputs = known ? [{ text: known }] : [];
+  const reused = await reusableResult(agent, { definition: [persona, goal], inputs, supplied: [text] });
   if (reused) return reused;
   const lesson = await recallLesson(agent, await hooksFor(job, flow.insights), mandate);
-  const data = await examine(agent, { system: persona.system_prompt, goal: [...goal, ...lesson], file, text, notes });
+  const data = await examine(agent, { system: persona.system_prompt, goal: [...goal, ...lesson], file, text, known });
   return { data, output: data.map(showFinding).join('\n') || `No findings in ${file}.` };
 }
 

@@ -99,6 +99,25 @@ describe('a finding', () => {
     expect(await found(claim(fields))).toMatchObject([{ file: 'a.js', line, confirmed }]);
   });
 
+  test('is not lost because its file has more than one reply may hold', async () => {
+    const script = (request) => {
+      const reply = auditor(request);
+      const fresh = reply.json?.findings.filter(({ line }) => !request.prompt.includes(`a.js:${line} `));
+      return fresh ? { json: { findings: fresh.slice(0, request.schema.properties.findings.maxItems) } } : reply;
+    };
+    const { run } = setUp(script, {
+      files: { 'a.js': 'eval(input);\n'.repeat(23) },
+      modelSettings: { contextWindow: 4096 },
+    });
+    expect((await run(scan())).data.findings).toHaveLength(23);
+  });
+
+  test('that the model repeats without end is reported once', async () => {
+    const script = ({ schema }) =>
+      schema ? { json: { findings: Array(schema.properties.findings.maxItems).fill(claim()) } } : 'Sum.';
+    expect((await setUp(script, { files }).run(scan())).data.findings).toHaveLength(1);
+  });
+
   test('is merged with its like on the same line, and keeps the higher severity', async () => {
     const findings = await found(
       claim({ severity: 'low' }),
