@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { nearest } from '../base/text.ts';
 import { bind } from './bindings.ts';
 import { CANVAS } from './layout.ts';
@@ -68,7 +68,7 @@ function* configFaults(node: WorkflowNode): Generator<string> {
   const { error } = configSchema(node.type).safeParse(node.config ?? {}, plainWords);
   for (const { path, message } of error?.issues ?? []) {
     const own = message === 'is missing' && !kind.attested.includes(String(path.at(-1)));
-    yield `config.${z.core.toDotPath(path)}: ${message}.${own ? " This is Weir's name for it; Ask Sage's is unverified." : ''}`;
+    yield `config.${toDotPath(path)}: ${message}.${own ? " This is Weir's name for it; Ask Sage's is unverified." : ''}`;
   }
   const categories = node.type === 'decision_tree' ? categoryNames(node) : [];
   if (new Set(categories).size < categories.length) yield 'two categories have the same name.';

@@ -1,4 +1,5 @@
-import { z } from 'zod';
+import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { WeirError } from '../base/errors.ts';
 import type { WorkflowProblem } from './types.ts';
 
@@ -51,7 +52,7 @@ export function documentProblems(value: unknown): WorkflowProblem[] {
   return (documentSchema.safeParse(value, plainWords).error?.issues ?? []).map(({ path, message }) => ({
     severity: 'error',
     path: path as WorkflowProblem['path'],
-    message: `${z.core.toDotPath(path) || 'The workflow'}: ${message}.`,
+    message: `${toDotPath(path) || 'The workflow'}: ${message}.`,
   }));
 }
 

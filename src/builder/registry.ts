@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { WorkflowNode } from './types.ts';
 
 const text = z.string().refine((value) => value.trim() !== '', 'must not be empty');

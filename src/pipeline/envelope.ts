@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const MODES = ['synthesize', 'generate', 'flow'] as const;
 export type Mode = (typeof MODES)[number];

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { JobResult } from '../../agent/job.ts';
 import { cached } from '../../agent/workbench.ts';
 import { mergeFindings, verifyClaims } from '../sitrep/events.ts';

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { slugify } from '../../builder/names.ts';
 import { checkFlow } from '../../flow/load.ts';
 import { type Deliverable, sourceSections } from './deliverable.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { JobResult } from '../../agent/job.ts';
 import { excerpt } from '../../base/text.ts';
 import { matchPattern } from '../patterns.ts';

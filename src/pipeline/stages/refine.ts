@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { JobResult } from '../../agent/job.ts';
 import type { Section } from '../../agent/thread.ts';
 import { passes } from '../envelope.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { numbersIn } from '../sitrep/quotation.ts';
 import type { Sitrep } from '../sitrep/types.ts';
 import type { Deliverable } from './deliverable.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Agent } from '../../agent/agent.ts';
 import { askJson, type Brief } from '../../agent/conversation.ts';
 import type { JobContext, JobResult } from '../../agent/job.ts';
