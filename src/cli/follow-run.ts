@@ -42,7 +42,8 @@ export async function watchRun(
 ): Promise<{ result: RunResult; view?: RunView }> {
   let run: { id: string; view: RunView } | undefined;
   const progress = await progressFor(terminal, brief);
-  const prompts = terminal.interactive ? await import('./approval-prompt.ts') : undefined;
+  const prompts =
+    terminal.interactive && !process.stdin.readableEnded ? await import('./approval-prompt.ts') : undefined;
   const watchUntil = (stop: AbortSignal): Watch => ({
     signal: stop,
     onStart(started) {

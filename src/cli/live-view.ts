@@ -80,7 +80,9 @@ export class LiveView implements Progress, Foot {
     // Make room by scrolling, save the cursor, write over the old lines (clearing them first would flicker), go back.
     const room = text ? `${'\x1bD'.repeat(frame.length)}\x1b[${frame.length}A` : '';
     const body = text ? `\n${text.replaceAll('\n', '\x1b[K\n')}` : '';
-    process.stderr.write(`${room}\x1b7${body}\x1b[J\x1b8`);
+    // A stray Enter moves the cursor onto the old frame's first line.
+    const stray = this.terminal.asking ? '' : '\r\x1b[K';
+    process.stderr.write(`${stray}${room}\x1b7${body}\x1b[J\x1b8`);
   }
 }
 

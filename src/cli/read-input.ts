@@ -1,5 +1,6 @@
 import { fstatSync } from 'node:fs';
 import { WeirError } from '../base/errors.ts';
+import { plainLines } from '../config/source.ts';
 import type { Terminal } from './terminal.ts';
 
 const MOST_BYTES = 50_000_000;
@@ -37,7 +38,7 @@ export async function readInput(flag: string | undefined, needed: boolean, termi
     }
   }
   const text = await readAll(stdin);
-  return text.trim() ? { text } : {};
+  return text ? { text } : {};
 }
 
 function lateText(terminal: Terminal): AbortSignal {
@@ -62,7 +63,7 @@ async function readAll(stream: NodeJS.ReadStream): Promise<string> {
     chunks.push(chunk);
   }
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)).replaceAll('\r\n', '\n');
+    return plainLines(new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks))).trimEnd();
   } catch {
     throw new WeirError('input', 'The input on stdin is not UTF-8 text. Convert it to UTF-8.');
   }

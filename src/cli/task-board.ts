@@ -59,7 +59,9 @@ export class TaskBoard {
     const all = [...this.view.tasks.values()];
     const few = all.length <= MOST_ROWS;
     const tasks = few ? all : all.filter(({ record }) => record?.rerun?.reused === false);
-    const rows = this.#rows(tasks, columns).map((row, at) => (tasks[at]?.record?.rerun ? row : clipped(row, columns)));
+    const rows = this.#rows(tasks, columns).map((row, at) =>
+      tasks[at]?.status === 'completed' && tasks[at].record?.rerun ? row : clipped(row, columns),
+    );
     return few ? rows : [...rows, ['  ', this.#tally()]];
   }
 

@@ -102,8 +102,8 @@ describe('output', () => {
 describe('input', () => {
   test('piped text is the input, without the marks of the editor that saved it', async () => {
     const weir = await commandLine({ files, model: echo });
-    await weir.run(ONE, { stdin: '\ufeffOne\r\nTwo é' });
-    expect(weir.server.requests[0].messages[1].content).toContain('## Input\nOne\nTwo é');
+    await weir.run(ONE, { stdin: '\ufeffOne\r\nTwo é\r\n\r\n' });
+    expect(weir.server.requests[0].messages[1].content).toContain('## Input\nOne\nTwo é\n\n## Your task');
   });
 
   test('a pipeline that is slow to start still gives its text', async () => {
