@@ -37,11 +37,14 @@ const textPart = (text: string) => ({ type: 'text', content: shortened(text) });
 
 export const message = (role: string, text: string) => ({ role, parts: [textPart(text)] });
 
-/** @param named Whether the model's name may be told. */
-export function describeModelCall(call: ModelCall, named: boolean): Description {
+/**
+ * @param named Whether the model's name may be told.
+ * @param providers The config's, which Weir puts before the name that the server knows a model by.
+ */
+export function describeModelCall(call: ModelCall, named: boolean, providers: string[]): Description {
   const { provider, usage, role, cost, error } = call;
-  const unprefixed = call.model.startsWith(`${provider}/`) ? call.model.slice(provider.length + 1) : call.model;
-  const model = named ? unprefixed : undefined;
+  const prefix = [provider, ...providers].find((name) => call.model.startsWith(`${name}/`));
+  const model = named ? call.model.slice(prefix ? prefix.length + 1 : 0) : undefined;
   const answered = error === undefined;
   return {
     name: model ? `chat ${model}` : 'chat',

@@ -48,8 +48,13 @@ export class SpanExporter {
 
   add(span: Span): void {
     if (this.waiting.length < MOST_WAITING) this.waiting.push(span);
-    else this.problem ??= 'the collector is too slow.';
-    this.sending ??= this.drain();
+    else this.lose('the collector is too slow.');
+    this.sending ??= this.drain().catch((error: unknown) => this.lose(messageOf(error)));
+  }
+
+  /** Notes that spans have been lost. */
+  lose(problem: string): void {
+    this.problem ??= problem;
   }
 
   async close(): Promise<void> {
@@ -71,7 +76,7 @@ export class SpanExporter {
       let failure = await this.send(batch);
       for (let tries = 1; failure?.passing && tries < 4 && (await this.pause(DELAY_MS * tries)); tries++)
         failure = await this.send(batch);
-      this.problem ??= failure?.problem;
+      if (failure) this.lose(failure.problem);
       if (failure && this.closing.signal.aborted) this.waiting.length = 0;
     }
     this.sending = undefined;

@@ -67,7 +67,7 @@ export class SpanBuilder {
 
   /** @param run.content Whether the person asked for prompts, outputs and error texts. */
   constructor(
-    private readonly run: { runId: string; spec: RunSpec; trace: Trace; content: boolean },
+    private readonly run: { runId: string; spec: RunSpec; trace: Trace; content: boolean; providers: string[] },
     history: RunEvent[],
     send: (span: Span) => void,
   ) {
@@ -201,7 +201,7 @@ export class SpanBuilder {
     for (const [index, call] of calls.entries()) {
       const description =
         call.type === 'model_call'
-          ? describeModelCall(call, disclosure.allowsWritten(call.model))
+          ? describeModelCall(call, disclosure.allowsWritten(call.model), this.run.providers)
           : describeToolCall(call, cleared || (this.realTools.has(call.tool) && disclosure.allowsWritten(call.tool)));
       // Each call appends its event and its step together, so the two lists are in one order.
       if (cleared && steps.length === calls.length)

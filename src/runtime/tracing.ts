@@ -11,20 +11,28 @@ export function traced(host: Host): Host {
     const tracer = await startTracer(sitting).catch((error: unknown) => complain(messageOf(error)));
     if (!tracer) return host(sitting);
     const { watch } = sitting;
+    const { spans, exporter } = tracer;
+    const safely = (work: () => void): void => {
+      try {
+        work();
+      } catch (error) {
+        exporter.lose(messageOf(error));
+      }
+    };
     try {
       await host({
         ...sitting,
         watch: {
           ...watch,
           onEvent(event, view) {
-            tracer.spans.apply(event);
+            safely(() => spans.apply(event));
             watch.onEvent?.(event, view);
           },
         },
       });
     } finally {
-      tracer.spans.endOpen('interrupted');
-      await tracer.exporter.close();
+      safely(() => spans.endOpen('interrupted'));
+      await exporter.close();
     }
   };
 }
@@ -34,7 +42,7 @@ function complain(problem: string): undefined {
 }
 
 async function startTracer({ bench, log }: Sitting) {
-  const { env, runId, spec } = bench;
+  const { env, runId, spec, config } = bench;
   const exporter = new SpanExporter(env, complain);
   const history = await log.events();
   const sittings = history.filter(({ type }) => type === 'run_started').length;
@@ -47,7 +55,11 @@ async function startTracer({ bench, log }: Sitting) {
   const content = /^(true|span_only|span_and_event)$/i.test(
     env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT?.trim() ?? '',
   );
-  const spans = new SpanBuilder({ runId, spec, trace, content }, history, (span) => exporter.add(span));
+  const spans = new SpanBuilder(
+    { runId, spec, trace, content, providers: Object.keys(config.providers) },
+    history,
+    (span) => exporter.add(span),
+  );
   if (content) {
     // Prompts and tool results are in steps, which no event carries and which are deleted as the run completes.
     const appendStep = log.appendStep.bind(log);

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { stageReplies } from '../pipeline/stages.js';
 import { startCollector } from '../support/collector.js';
 import { commandLine, until } from '../support/command.js';
 import { task } from '../support/runs.js';
@@ -23,11 +24,11 @@ test('after kill -9, resuming sends the spans that were open, and the trace is w
   expect(collector.paths()).toEqual([
     'invoke_workflow job',
     'invoke_workflow job > invoke_agent a',
-    'invoke_workflow job > invoke_agent a > chat test/test-model',
+    'invoke_workflow job > invoke_agent a > chat test-model',
     'invoke_workflow job > invoke_agent b',
     'invoke_workflow job > invoke_workflow job',
     'invoke_workflow job > invoke_workflow job > invoke_agent b',
-    'invoke_workflow job > invoke_workflow job > invoke_agent b > chat test/test-model',
+    'invoke_workflow job > invoke_workflow job > invoke_agent b > chat test-model',
   ]);
 });
 
@@ -38,4 +39,14 @@ test('no OpenTelemetry code is loaded unless an exporter is configured', async (
   const tracing = /opentelemetry|dist\/tracing-/;
   expect(tracing.test(await loaded({ OTEL_SERVICE_NAME: 'weir' }))).toBe(false);
   expect(tracing.test(await loaded(collector.env))).toBe(true);
+});
+
+test('the pipeline is traced, and its request stays out of the names', async () => {
+  const collector = await startCollector();
+  const replies = stageReplies();
+  const model = ({ messages }) => replies(messages[0].content, messages.at(-1).content);
+  const { run } = await commandLine({ model, env: collector.env });
+  expect((await run(['auto', 'Answer questions on the merger', '--mode', 'generate'])).status).toBe(0);
+  expect(collector.paths()).toContainEqual(expect.stringMatching(/^invoke_workflow pipeline > invoke_agent .* > chat/));
+  expect(collector.text()).not.toContain('merger');
 });
