@@ -32,7 +32,7 @@ function example(schema) {
   if (schema.properties)
     return Object.fromEntries((schema.required ?? []).map((name) => [name, example(schema.properties[name])]));
   if (schema.items) return Array.from({ length: Math.max(1, schema.minItems ?? 0) }, () => example(schema.items));
-  return { boolean: true, integer: schema.maximum ?? 1, number: schema.maximum ?? 1 }[schema.type] ?? 'text';
+  return { boolean: true, integer: schema.maximum ?? 1, number: schema.maximum ?? 1 }[schema.type] ?? 'index.js';
 }
 
 /** A working folder with Weir installed, and a model that answers anything in the form that is asked for. */
