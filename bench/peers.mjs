@@ -8,9 +8,9 @@ import { join, resolve } from 'node:path';
 import { parseArgs, promisify } from 'node:util';
 import Database from 'better-sqlite3';
 import { ENGINES, PEERS, TRIALS } from './lines.mjs';
-import { startModelServer } from './model-server.mjs';
 import { chosen, machine, median, shown, table } from './report.mjs';
 import { stage } from './stage.mjs';
+import { startSwarmServer } from './swarm-server.mjs';
 
 if (Number.parseInt(process.versions.node, 10) < 22) throw new Error('The peers need Node 22.13 or later.');
 
@@ -41,7 +41,7 @@ for (const name of trials) {
   const running = engines.filter((engine) => able.includes(engine) && !skipped.includes(engine));
   leftOut.push(...skipped.map((engine) => `${ENGINES[engine]} on ${name}`));
   samples[name] = Object.fromEntries(running.map((engine) => [engine, []]));
-  const server = ['swarm', 'oneCall'].includes(settings.work) && (await startModelServer(settings.size, passage));
+  const server = ['swarm', 'oneCall'].includes(settings.work) && (await startSwarmServer(settings.size, passage));
   for (let round = 0; round < rounds; round++) {
     console.error(`${name}: round ${round + 1} of ${rounds}`);
     // Each round starts with another engine.

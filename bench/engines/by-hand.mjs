@@ -1,7 +1,9 @@
 // What the other engines leave to their user, written as lightly as it can be.
-import { Agent, request } from 'node:http';
 import { SYNTHESIZE, SYSTEM } from '../prompts.mjs';
 import { SLOTS } from '../works.mjs';
+
+// Importing node:http would load undici too, which is a large part of a short process.
+const { Agent, request } = process.getBuiltinModule('node:http');
 
 const messagesFor = (prompt) => [
   { role: 'system', content: SYSTEM },
