@@ -1,7 +1,7 @@
 // Each case has two sizes. `prepare` writes its files and gives the ways to do it; each way gives what `check` is to see.
 import assert from 'node:assert/strict';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { mandateOf, partIn, range } from './prompts.mjs';
 
 function writeFlow(folder, tasks) {
@@ -63,8 +63,8 @@ export const CASES = {
       const file = writeFlow(folder, tree(size));
       return {
         command: () => command('flow', 'check', file),
-        library: async () => assert.equal((await weir.loadFlow(file)).tasks.length, size),
-        api: async () => assert.equal((await api(`flow?flow=${encodeURIComponent(file)}`)).name, 'bench'),
+        library: async () => assert.equal(weir.readFlow(file).flow.tasks.length, size),
+        api: async () => assert.equal((await api(`flow?flow=${basename(file)}`)).name, 'bench'),
       };
     },
   },
@@ -73,7 +73,7 @@ export const CASES = {
     title: (size) => `Resume ${size} tasks, one of them left`,
     sizes: [1000, 10_000],
     async prepare(size, { folder, weir, options, passage, command, finish }) {
-      const flow = await weir.loadFlow(writeFlow(folder, tree(size)));
+      const flow = weir.readFlow(writeFlow(folder, tree(size))).flow;
       const failsLast = modelOf((prompt) => (partIn(prompt) === size - 1 ? '' : passage(partIn(prompt))));
       let stopped;
       return {
@@ -111,8 +111,8 @@ export const CASES = {
             : { tool_calls: [{ index: 0, id: `call${turn}`, function: read }] };
         },
         command: () => command('flow', 'run', flow, '--workspace', workspace, ...options.flags),
-        library: async () => new weir.DagExecutor(options).run(await weir.loadFlow(flow), { workspace }),
-        api: () => finish('runs', { flow, workspace }),
+        library: async () => new weir.DagExecutor(options).run(weir.readFlow(flow).flow, { workspace }),
+        api: () => finish('runs', { flow: basename(flow), workspace }),
         check: completedWith(size + 1),
       };
     },
@@ -151,7 +151,7 @@ export const CASES = {
     prepare(size, { folder, weir, options, passage, command }) {
       const nodes = range(size).map((index) => {
         const input = index === 0 ? 'input.message' : `n${index - 1}.response`;
-        const config = { prompt_template: `{{${input}}} ${mandateOf(index)}` };
+        const config = { prompt_template: `{{${input}}} ${mandateOf(index)}`, is_terminal: index === size - 1 };
         return { id: `n${index}`, type: 'llm', label: `n${index}`, position: { x: 0, y: index * 100 }, config };
       });
       const edges = nodes
