@@ -29,6 +29,7 @@ export interface PipelineRequest {
 }
 
 const MOST_ITERATIONS = 20;
+const LONGEST_REQUEST = 200_000;
 
 /** Turns a plain request into a SITREP, an Agent Builder workflow or a flow. */
 export class WorkflowPipeline {
@@ -66,6 +67,9 @@ export async function pipelineSpec(
 ): Promise<RunSpec<PipelineData>> {
   const { mode = 'synthesize', skipNavigator, files = [], keepTranscripts } = given;
   if (request.trim() === '') throw new WeirError('input', 'The request is empty. Say what you need in a sentence.');
+  if (request.length > LONGEST_REQUEST) {
+    throw new WeirError('input', `The request is over ${LONGEST_REQUEST} characters. Pass its material as a source.`);
+  }
   if (!MODES.includes(mode))
     throw new WeirError('input', `The mode must be one of ${MODES.join(', ')}, not "${mode}".`);
   const limit = given.maxCritiqueIterations ?? (env.MAX_CRITIQUE_ITERATIONS || 2);

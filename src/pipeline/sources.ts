@@ -2,7 +2,7 @@ import { readFile, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { messageOf, WeirError } from '../base/errors.ts';
 import { Credentials, listFiles } from '../tools/workspace.ts';
-import { credentialLabel, type Label, workspaceLabel } from '../trust/label.ts';
+import { type Label, workspaceLabel } from '../trust/label.ts';
 import { textOf } from './formats.ts';
 
 export const SOURCE_LIMITS = { files: 10_000, fileBytes: 100_000_000, characters: 50_000_000 };
@@ -20,8 +20,8 @@ export interface ReadSources {
 }
 
 /**
- * Reads files and folders. A file that was named must be readable. In a folder, one that cannot be read or that
- * holds credentials is left out and reported; hidden files and what `.gitignore` names are not looked at.
+ * Reads files and folders. A file that was named must be readable. In a folder, one that cannot be read is left out and
+ * reported; hidden files and what `.gitignore` names are not looked at.
  */
 export async function readSources(paths: readonly string[]): Promise<ReadSources> {
   const result: ReadSources = { sources: [], skipped: [] };
@@ -41,12 +41,8 @@ export async function readSources(paths: readonly string[]): Promise<ReadSources
       seen.add(real);
       try {
         const source = await readSource(file, { credentials });
-        if (isFolder && source.label.confidentiality === 'secret') {
-          result.skipped.push(`${file} was left out, because it holds credentials.`);
-        } else {
-          result.sources.push(source);
-          characters += source.text.length;
-        }
+        result.sources.push(source);
+        characters += source.text.length;
       } catch (error) {
         if (!isFolder) throw error;
         result.skipped.push(messageOf(error));
@@ -61,7 +57,7 @@ export function tooMuchText(): WeirError {
   return new WeirError('input', `The sources hold more than ${SOURCE_LIMITS.characters / 1e6} million characters.`);
 }
 
-/** One file's text, labelled as workspace data, or as secret when it holds credentials. */
+/** One file's text, labelled as workspace data. A credential file is refused, since a run keeps a copy of its sources. */
 export async function readSource(
   file: string,
   options: { credentials?: Credentials; tablesAsWritten?: boolean } = {},
@@ -74,8 +70,8 @@ export async function readSource(
     const absolute = await realpath(file).catch(() => file);
     const credentials = options.credentials ?? new Credentials(stats.isFile() ? absolute : dirname(file));
     const place = { root: dirname(absolute), absolute, relative: absolute, asked: basename(file) };
-    const label = (await credentials.include(place, { stats, bytes })) ? credentialLabel(file) : workspaceLabel(file);
-    return { name: file, text: await textOf(file, bytes, options.tablesAsWritten), label };
+    if (await credentials.include(place, { stats, bytes })) throw new Error('it holds credentials');
+    return { name: file, text: await textOf(file, bytes, options.tablesAsWritten), label: workspaceLabel(file) };
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     const cause = code === 'ENOENT' ? 'there is no such file' : messageOf(error).replace(/\.$/, '');

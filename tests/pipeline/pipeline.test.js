@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Ajv from 'ajv';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { checkWorkflow } from '../../src/builder/check.ts';
 import { makeConfig } from '../../src/config/load.ts';
 import { checkFlow } from '../../src/flow/load.ts';
@@ -10,6 +10,7 @@ import { envelopeSchema } from '../../src/pipeline/envelope.ts';
 import { WorkflowPipeline } from '../../src/pipeline/pipeline.ts';
 import { deliverableFile, renderEnvelope } from '../../src/pipeline/render.ts';
 import { scriptedModel } from '../../src/testing.ts';
+import { labelFrom } from '../../src/trust/label.ts';
 import { tempFolder } from '../support/runs.js';
 import { outline, scores, stageOf, stageReplies } from './stages.js';
 
@@ -267,14 +268,12 @@ describe('writing a SITREP', () => {
     expect(deliverable_artifact.events).toMatchObject([{ source: 'request', time: 'T09:00' }]);
   });
 
-  it('sends no file to a model that is not cleared for it', async () => {
-    const folder = tempFolder({ 'a.txt': 'The vault failed.', '.env': 'KEY=vault failed' });
-    for (const [clearance, file] of [
-      ['public', 'a.txt'],
-      ['sensitive', '.env'],
-    ]) {
+  it('sends no source to a model that is not cleared for it', async () => {
+    const files = [tempFolder({ 'a.txt': 'The vault failed.' })];
+    const secret = [{ name: 'vault', text: 'The vault failed.', label: labelFrom('vault', 'secret', 'untrusted') }];
+    for (const [clearance, given] of Object.entries({ public: { files }, sensitive: { sources: secret } })) {
       const { run, stages } = rig({}, { settings: { clearance } });
-      const envelope = await run('Brief me', { files: [join(folder, file)], skipNavigator: true });
+      const envelope = await run('Brief me', { ...given, skipNavigator: true });
       expect([envelope.metadata.status, stages()]).toEqual(['failed', ['normalize']]);
       expect(envelope.known_gaps.join()).toMatch(/may not go to/);
     }

@@ -74,14 +74,14 @@ describe('reading sources', () => {
       ['b.md', 'sensitive'],
     ]);
     expect(skipped).toEqual([
-      expect.stringMatching(/credentials.json was left out/),
+      expect.stringMatching(/credentials.json.*holds credentials/),
       expect.stringMatching(/photo.png/),
     ]);
   });
 
-  it('labels a credential file as secret, under any name', async () => {
+  it('refuses a credential file, under any name', async () => {
     const folder = folderWith({ '.env': 'KEY=1' });
     symlinkSync(join(folder, '.env'), join(folder, 'notes.txt'));
-    expect((await readSource(join(folder, 'notes.txt'))).label.confidentiality).toBe('secret');
+    await expect(readSource(join(folder, 'notes.txt'))).rejects.toThrow(/holds credentials/);
   });
 });

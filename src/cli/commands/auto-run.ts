@@ -57,14 +57,14 @@ export async function run(request: string, flags: Flags, terminal: Terminal): Pr
     if (deliverableFile(envelope) && !terminal.json) {
       for (const gap of envelope.known_gaps) terminal.note(`gap: ${gap}`);
     }
-    const { verdict, deliverable, status, taint } = envelope.metadata;
+    const { verdict, deliverable, status } = envelope.metadata;
     if (status === 'completed') terminal.note(`verdict: ${verdict}`);
     if (out === undefined || !write) return;
     if (deliverable === 'none' || deliverable === 'recommendation') {
       terminal.warn(`Nothing was made, so ${out} was not written.`);
       return;
     }
-    writeFileSync(out, write(envelope) ?? '', { mode: taint.confidentiality === 'secret' ? 0o600 : 0o666 });
+    writeFileSync(out, write(envelope) ?? '');
     terminal.note(`Wrote ${out}`);
   });
 }
