@@ -20,7 +20,7 @@ export interface Profile {
 
 export interface Member extends Profile {
   id: string;
-  /** It may hold jobs. */
+  /** It has not been given up on, so it keeps the jobs that it holds. */
   live: boolean;
   /** It takes new ones. */
   ready: boolean;
@@ -28,7 +28,10 @@ export interface Member extends Profile {
   awaited: boolean;
 }
 
-/** Says that a worker is there. */
+/**
+ * Says that a worker is there, and gives up on those that have been silent for too long. Silence counts only while this
+ * one has been reporting without a gap, so an outage of the database costs no worker its jobs.
+ */
 export async function report(
   query: Query,
   id: string,
@@ -36,24 +39,28 @@ export async function report(
   state: 'ready' | 'leaving' | 'gone',
 ): Promise<void> {
   await query(
-    `INSERT INTO weir.workers VALUES ($1, $2, $3, now(), $4::float8 * interval '1 ms')
-     ON CONFLICT (id) DO UPDATE SET state = $3, seen = now()`,
+    `WITH me AS (
+       INSERT INTO weir.workers AS w VALUES ($1, $2, $3, now(), now(), $4::float8 * interval '1 ms')
+       ON CONFLICT (id) DO UPDATE SET state = $3, seen = now(),
+         steady_since = CASE WHEN w.seen + w.dead_after / 2 > now() THEN w.steady_since ELSE now() END
+       RETURNING steady_since AS since)
+     UPDATE weir.workers SET state = 'gone' FROM me
+     WHERE id <> $1 AND state <> 'gone' AND greatest(seen, since) + dead_after < now()`,
     [id, JSON.stringify(profile), state, profile.deadAfterMs],
   );
 }
 
 /** Every worker of the last day. */
 export async function readRoster(query: Query, namespace: string): Promise<Member[]> {
-  const rows = await query<{ id: string; profile: string; state: string; live: boolean; lately: boolean }>(
-    `SELECT id, profile, state, id IN (SELECT id FROM weir.live_workers) AS live,
+  const rows = await query<{ id: string; profile: string; live: boolean; ready: boolean; lately: boolean }>(
+    `SELECT id, profile, state <> 'gone' AS live, state = 'ready' AND seen + dead_after > now() AS ready,
        seen + 3 * dead_after > now() AS lately
      FROM weir.workers WHERE seen > now() - interval '1 day'`,
     [],
   );
   return rows
-    .map(({ id, profile, state, live, lately }) => {
-      const ready = live && state === 'ready';
-      return { ...(JSON.parse(profile) as Profile), id, live, ready, awaited: lately && !ready };
+    .map(({ id, profile, live, ready, lately }) => {
+      return { ...(JSON.parse(profile) as Profile), id, live, ready, awaited: !ready && (live || lately) };
     })
     .filter((member) => member.namespace === namespace);
 }
@@ -66,7 +73,7 @@ export async function sweep(query: Query): Promise<void> {
      SELECT pg_terminate_backend(pid) FROM pg_stat_activity
      WHERE datname = current_database() AND usename = current_user AND xact_start IS NOT NULL
        AND wait_event_type = 'Client' AND pid <> pg_backend_pid() AND application_name IN (
-         SELECT 'weir ' || id FROM weir.workers WHERE id NOT IN (SELECT id FROM weir.live_workers))`,
+         SELECT 'weir ' || id FROM weir.workers WHERE seen + dead_after < now())`,
     [],
   );
 }

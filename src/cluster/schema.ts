@@ -44,10 +44,8 @@ const MIGRATIONS = [
      declined text[] NOT NULL DEFAULT '{}', losses integer NOT NULL DEFAULT 0, PRIMARY KEY (run, name));
    CREATE TABLE weir.workers (
      id text PRIMARY KEY, profile text NOT NULL, state text NOT NULL, seen timestamptz NOT NULL,
-     dead_after interval NOT NULL);
-   -- While the database was down, no worker could report to it.
-   CREATE VIEW weir.live_workers AS SELECT id FROM weir.workers
-     WHERE state <> 'gone' AND greatest(seen, pg_postmaster_start_time()) + dead_after > now();
+     steady_since timestamptz NOT NULL, dead_after interval NOT NULL);
+   CREATE VIEW weir.live_workers AS SELECT id FROM weir.workers WHERE state <> 'gone';
    CREATE TABLE weir.turns (
      id text PRIMARY KEY, endpoint text NOT NULL, place bigint GENERATED ALWAYS AS IDENTITY, worker text NOT NULL);
    CREATE INDEX ON weir.turns (endpoint, place);`,

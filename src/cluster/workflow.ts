@@ -35,7 +35,7 @@ export interface Activities {
   work(at: Epoch, ticket: number): Promise<void>;
 }
 
-const LONGEST_HISTORY = 4000;
+const LONGEST_HISTORY = 2500;
 /** Temporal refuses more than 2,000. */
 const MOST_PENDING = 1900;
 

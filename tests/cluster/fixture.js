@@ -1,10 +1,15 @@
 import { afterAll, beforeAll, onTestFinished, vi } from 'vitest';
 import { openCluster } from '../../src/cluster/index.ts';
 import { startModelServer } from '../support/model-server.js';
-import { setUp, taskOf, tempFolder } from '../support/runs.js';
+import { setUp, task, taskOf, tempFolder } from '../support/runs.js';
 import { startPostgres, startTemporal, startWorker } from './servers.js';
 
 export const until = (condition) => vi.waitUntil(condition, { timeout: 180_000, interval: 50 });
+
+export const never = () => new Promise(() => {});
+
+/** The tasks `t0`, `t1` and so on. */
+export const numbered = (count, fields) => Array.from({ length: count }, (_task, index) => task(`t${index}`, fields));
 
 /** PostgreSQL and Temporal, for the tests of one file. */
 export function useServers({ temporal = true } = {}) {
@@ -23,21 +28,22 @@ export function useServers({ temporal = true } = {}) {
  */
 export async function startModel(script) {
   const model = { calls: [], peak: 0 };
-  let inFlight = 0;
+  const inFlight = new Set();
   const server = await startModelServer(async ({ messages, model: name }, { request, response }) => {
     const prompt = messages.map(({ content }) => content ?? '').join('\n\n');
     const results = messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
     const caller = request.headers.authorization?.replace('Bearer key-of-', '');
-    const call = { task: taskOf({ prompt }), prompt, results, model: name, caller, dropped: false };
+    const call = { task: taskOf({ prompt }), messages, prompt, results, model: name, caller, dropped: false };
     response.on('close', () => {
+      inFlight.delete(call);
       call.dropped = !response.writableFinished;
     });
     model.calls.push(call);
-    model.peak = Math.max(model.peak, ++inFlight);
+    model.peak = Math.max(model.peak, inFlight.add(call).size);
     try {
       return await script(call);
     } finally {
-      inFlight--;
+      inFlight.delete(call);
     }
   });
   /** The config of a caller with this as its default model. */
@@ -58,14 +64,27 @@ export async function newCluster(servers, script, { files, config, ...options } 
   onTestFinished(close);
   const workspace = tempFolder(files);
   return {
-    ...setUp([], { journal, host, workspace, config, ...options }),
+    ...setUp([], {
+      journal,
+      host,
+      workspace,
+      config: model.configFor('here', config),
+      named: { default: undefined },
+      ...options,
+    }),
     database,
     temporal,
     model,
     journal,
-    async addWorker(name, { more = config, args = ['--workspace', workspace], deadAfter = '6s', ...rest } = {}) {
+    async addWorker(
+      name,
+      { more = config, args = ['--workspace', workspace], deadAfter = '6s', jobs = 64, ...rest } = {},
+    ) {
       const settings = { temporal, database, config: model.configFor(name, more), ...rest };
-      const worker = await startWorker({ ...settings, args: [...args, '--dead-after', deadAfter] });
+      const worker = await startWorker({
+        ...settings,
+        args: [...args, '--dead-after', deadAfter, '--jobs', String(jobs)],
+      });
       onTestFinished(worker.close);
       return worker;
     },

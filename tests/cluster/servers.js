@@ -30,7 +30,8 @@ export async function freePort() {
   return port;
 }
 
-const newFolder = () => realpathSync(mkdtempSync(join(tmpdir(), 'weir-cluster-')));
+export const newFolder = () => realpathSync(mkdtempSync(join(tmpdir(), 'weir-cluster-')));
+export const removeFolder = (folder) => rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
 
 /** Starts a process and waits until `isReady` gives something true. */
 async function launch(command, args, options, isReady) {
@@ -66,7 +67,7 @@ function server(folder, begin, crashSignal) {
     },
     async stop() {
       await crash();
-      rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+      removeFolder(folder);
     },
   };
 }
@@ -147,7 +148,7 @@ export async function startWorker({ temporal, database, config = {}, args = [], 
     cwd: folder,
     env: { PATH: process.env.PATH, HOME: folder, WEIR_HOME: join(folder, 'data'), ...env },
   };
-  const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+  const remove = () => removeFolder(folder);
   const isReady = async ({ output }) => output.includes('is ready');
   const worker = await launch(process.execPath, [WEIR, ...flags], options, isReady).catch((error) => {
     remove();
