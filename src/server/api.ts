@@ -9,8 +9,8 @@ import { flowForm, offeredFlows } from './offered-flows.ts';
 import type { PageFiles } from './page-files.ts';
 import { htmlReport } from './report.ts';
 import * as requests from './requests.ts';
-import { runDetail } from './run-detail.ts';
-import type { FlowList, RunPage } from './shapes.ts';
+import { listedRun, runDetail } from './run-detail.ts';
+import type { FlowList } from './shapes.ts';
 import { updates } from './updates.ts';
 
 const MOST_MEGABYTES = 16;
@@ -38,9 +38,7 @@ export function api(desk: Desk, page: PageFiles): Hono {
     return c.json(await flowForm(folder, flow, desk.runner().config));
   });
   app.get('/runs', async (c) => {
-    const filter = requests.read(requests.runList, c.req.query());
-    const found = await runs.list({ ...filter, limit: filter.limit + 1 });
-    return c.json({ runs: found.slice(0, filter.limit), more: found.length > filter.limit } satisfies RunPage);
+    return c.json((await runs.list(requests.read(requests.runList, c.req.query()))).map(listedRun));
   });
   app.post('/runs', async (c) => c.json({ id: await desk.startFlow(await body(c, requests.flowStart)) }, 201));
   app.post('/requests', async (c) =>

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { resolve } from 'node:path';
+import { isAbsolute, relative, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
 import { WeirError } from '../base/errors.ts';
@@ -56,7 +56,8 @@ export class Desk {
   async startRequest({ request, model, budget, files, keepTranscripts, ...given }: Given<'requestStart'>) {
     const { pipelineSpec } = await import('../pipeline/pipeline.ts');
     const runner = this.runner({ model, budget });
-    const paths = files.map((file) => resolve(this.folder, file));
+    // Quotations are cited by these names, so a short one stays short.
+    const paths = files.map((file) => (isAbsolute(file) ? file : relative('.', resolve(this.folder, file)) || '.'));
     const spec = await pipelineSpec(request, { ...given, files: paths }, runner.config, runner.env);
     spec.keepTranscripts = keepTranscripts ?? spec.keepTranscripts;
     return this.launch((watch) => runner.start(spec, watch));

@@ -1,5 +1,7 @@
 import { join } from 'node:path';
 import { WeirError } from '../base/errors.ts';
+import { Report } from '../config/problems.ts';
+import { readText } from '../config/source.ts';
 import type { Config } from '../config/types.ts';
 import { flowGraph } from '../flow/graph.ts';
 import { type Checked, checkFlowFile, formatProblem } from '../flow/load.ts';
@@ -10,7 +12,11 @@ import type { FlowForm, OfferedFlow } from './shapes.ts';
 const MOST_FILES = 200;
 
 /** A flow file states its kind, or has a key that few other files have. */
-const FLOW_SIGN = String.raw`^\s*\{?\s*"?(kind"?\s*[:=]\s*["']?(dag|handoff|iterative)\b|entry"?\s*[:=]\s*["']?[\w-]+["']?,?\s*$)|\b(mandate|scout_specialist|system_prompt)"?\s*[:=]`;
+const FLOW_SIGNS = [
+  String.raw`\bkind"?\s*[:=]\s*["']?(dag|handoff|iterative)\b`,
+  String.raw`\b(mandate|scout_specialist|map_specialist)"?\s*[:=]`,
+  String.raw`^entry\s*[:=]`,
+];
 
 /** The shipped flows, after the flow files in a folder. */
 export async function offeredFlows(folder: string): Promise<OfferedFlow[]> {
@@ -33,6 +39,7 @@ export async function flowForm(folder: string, ref: string, config: Config): Pro
     ...offer(ref, file === ref, checked),
     parameters: Object.entries(flow?.parameters ?? {}),
     graph: flow && flowGraph(flow),
+    text: readText(checked.file, new Report()) ?? '',
     errors: problems.filter(({ severity }) => severity === 'error').map((problem) => formatProblem(problem)),
     keepTranscripts: flow?.keep_transcripts ?? config.keep_transcripts,
   };
@@ -45,7 +52,7 @@ function offer(ref: string, shipped: boolean, { flow }: Checked): OfferedFlow {
 /** Leaves out hidden and ignored files, installed packages and links. The nearest come first. */
 async function flowFiles(folder: string): Promise<string[]> {
   const where = ['--max-depth=6', '--type-add=flow:*.{yaml,yml,toml,json}', '--type=flow', '--glob=!node_modules'];
-  const found = await ripgrepPaths(folder, [...where, '--files-with-matches', '--regexp', FLOW_SIGN, '.']);
+  const found = await ripgrepPaths(folder, [...where, '--files-with-matches', '--regexp', FLOW_SIGNS.join('|'), '.']);
   const depth = (path: string): number => path.split('/').length;
   return found
     .map((path) => path.slice('./'.length))

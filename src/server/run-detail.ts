@@ -1,6 +1,11 @@
 import type { FlowDefinition, Template } from '../flow/types.ts';
 import type { RunSpec, RunSummary } from '../journal/types.ts';
-import type { RunDetail } from './shapes.ts';
+import type { ListedRun, RunDetail } from './shapes.ts';
+
+export function listedRun({ id, name, kind, status, createdAt, updatedAt }: RunSummary): ListedRun {
+  const iso = (at: number): string => new Date(at).toISOString();
+  return { run_id: id, name, kind, status, created_at: iso(createdAt), updated_at: iso(updatedAt) };
+}
 
 export function runDetail({ id, createdAt }: RunSummary, spec: RunSpec): RunDetail {
   const { name, kind, input, history, rerunOf, flow } = spec;

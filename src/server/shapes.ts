@@ -7,10 +7,11 @@ import type { Budget, RunSpec, RunSummary } from '../journal/types.ts';
 import type { Envelope } from '../pipeline/envelope.ts';
 import type { Label } from '../trust/label.ts';
 
-export interface RunPage {
-  runs: RunSummary[];
-  /** Whether older runs follow. */
-  more: boolean;
+/** An entry of the list of runs, as `weir runs list --json` prints it too. Times are ISO 8601. */
+export interface ListedRun extends Pick<RunSummary, 'name' | 'kind' | 'status'> {
+  run_id: string;
+  created_at: string;
+  updated_at: string;
 }
 
 /** What a flow file says about one task or node. */
@@ -21,7 +22,7 @@ export interface Brief {
   mandate?: string;
 }
 
-/** The parts of a run that its events do not tell. It holds no key and no parameter with a label. */
+/** The parts of a run that its events do not tell. It holds no key. */
 export interface RunDetail extends Pick<RunSpec, 'name' | 'kind' | 'input' | 'history' | 'rerunOf'> {
   id: string;
   createdAt: number;
@@ -60,6 +61,8 @@ export interface OfferedFlow {
 export interface FlowForm extends OfferedFlow {
   parameters: [name: string, parameter: Parameter][];
   graph?: Graph;
+  /** The file, so that a person can read it before they trust it. */
+  text: string;
   errors: string[];
   keepTranscripts: boolean;
 }

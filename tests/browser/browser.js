@@ -4,6 +4,7 @@ import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { commandLine, until } from '../support/command.js';
+import { taskOf } from '../support/runs.js';
 
 let browser;
 
@@ -82,3 +83,10 @@ export async function downloaded(page, button) {
   const [download] = await Promise.all([page.waitForEvent('download'), button.click()]);
   return { name: download.suggestedFilename(), path: await download.path() };
 }
+
+export const dag = (tasks, more) => ({ kind: 'dag', name: 'test', tasks, ...more });
+
+/** The ID of the `do:ID` mandate that a request to the model server is for. */
+export const askedFor = (body) => taskOf({ prompt: promptOf(body) });
+
+export const never = () => new Promise(() => {});

@@ -57,9 +57,9 @@ function boxUp(tasks: TaskShape[], keyOf: (task: TaskShape) => string, widest: n
 
 /** The name that the tasks share but for a number, else the task that added them, else the first and the last. */
 function titleOf(group: TaskShape[]): string {
-  const [stem, ...otherStems] = new Set(group.map(({ id }) => id.replace(/[-_[]?\d+\]?$/, '')));
+  const [stem, ...otherStems] = new Set(group.map(({ id }) => id.replace(/[\d.]+\]?$/, '')));
   const [parent, ...otherParents] = new Set(group.map((task) => task.parent));
-  if (stem && otherStems.length === 0) return stem;
+  if (stem && otherStems.length === 0) return `${stem}…${group[0]?.id.endsWith(']') ? ']' : ''}`;
   return parent && otherParents.length === 0 ? `from ${parent}` : `${group[0]?.id} … ${group.at(-1)?.id}`;
 }
 
@@ -135,6 +135,6 @@ function linked(boxes: Box[], tasks: TaskShape[], { needs, lastChildren, first }
   return { boxes, links, boxOf };
 }
 
-export function append<Value>(lists: Map<string, Value[]>, key: string, value: Value): void {
+export function append<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
   if (!lists.get(key)?.push(value)) lists.set(key, [value]);
 }

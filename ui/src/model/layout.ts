@@ -22,6 +22,11 @@ export interface Drawing extends Size {
   edges: { path: string; label: Point }[];
 }
 
+/** A longer label needs the place that the layout keeps for it. */
+const SHORT_LABEL = 90;
+
+const middleOf = (points: Point[]): Point => points[points.length >> 1] ?? { x: 0, y: 0 };
+
 /** Top to bottom, unless left to right fits the room much better. */
 export function draw(outline: Outline, room: Size): Drawing {
   const fit = ({ width, height }: Size): number => Math.min(1, room.width / width, room.height / height);
@@ -37,7 +42,7 @@ function drawDown({ nodes, edges }: Outline, across: boolean): Drawing {
   const place = ({ x, y }: Point): Point => (across ? { x: y, y: x } : { x, y });
   const graph = new Graph({ multigraph: true }).setGraph({
     nodesep: across ? 14 : 20,
-    ranksep: across ? 64 : 40,
+    ranksep: across ? 64 : 46,
     edgesep: 24,
   });
   for (const [index, size] of nodes.entries()) graph.setNode(`n${index}`, turn(size));
@@ -58,22 +63,26 @@ function drawDown({ nodes, edges }: Outline, across: boolean): Drawing {
       return { path, label: place(side(38, 0)) };
     }
     const way = Math.sign(target.y - source.y);
-    const inner = points.slice(1, -1);
-    // An edge that runs backwards keeps to the side, clear of the edge that it answers.
-    const port = (node: Size & Point, near: Point | undefined, edge: number): Point => {
-      const reach = way < 0 ? node.width / 2 - 16 : 0;
-      const x = Math.min(node.x + reach, Math.max(node.x - reach, near?.x ?? node.x));
-      return { x, y: node.y + edge * (node.height / 2 + (node === target ? 2 : 0)) };
+    const inner: Point[] = points.slice(1, -1);
+    // An edge that runs backwards keeps to one side, clear of the edge that it answers.
+    const side = way > 0 ? 0 : Math.sign(middleOf(inner).x - (source.x + target.x) / 2) || 1;
+    const port = (node: Size & Point, edge: number): Point => ({
+      x: node.x + side * node.width * 0.34,
+      y: node.y + edge * (node.height / 2 + (node === target ? 2 : 0)),
+    });
+    const [start, end] = [port(source, way), port(target, -way)];
+    const direct = inner.length === 1 && (way < 0 || label <= SHORT_LABEL);
+    const stops = [start, ...(direct ? [] : inner), end];
+    const halfway = {
+      x: (start.x + end.x) / 2 + (across ? 0 : side * Math.max(0, label / 2 - 52)),
+      y: (start.y + end.y) / 2,
     };
-    const [start, end] = [port(source, inner[0], way), port(target, inner.at(-1), -way)];
-    const straight = inner.length === 1 && way > 0 && label === 0;
-    const stops = [start, ...(straight ? [] : inner), end];
     const curves = stops.slice(1).map((next, before) => {
       const last = stops[before] as Point;
       const y = (last.y + next.y) / 2;
       return `C${write({ x: last.x, y }, { x: next.x, y }, next)}`;
     });
-    return { path: `M${write(start)}${curves.join('')}`, label: place(middle) };
+    return { path: `M${write(start)}${curves.join('')}`, label: place(direct ? halfway : middle) };
   });
   const corners = nodes.map((_size, index) => {
     const { x, y, width, height } = box(index);

@@ -8,6 +8,21 @@ import { Timeline } from './timeline.ts';
 /** A task's status as a person would put it. `queued`: ready, but behind others for a model. */
 export type Phase = TaskStatus | 'queued' | 'interrupted';
 
+export const URGENCY: Phase[] = [
+  'failed',
+  'waiting',
+  'running',
+  'interrupted',
+  'queued',
+  'pending',
+  'completed',
+  'cancelled',
+  'skipped',
+];
+
+/** What to show for several tasks at once. */
+export const mostUrgent = (phases: Phase[]): Phase => URGENCY.find((phase) => phases.includes(phase)) ?? 'pending';
+
 export interface Spend {
   calls: number;
   input: number;
@@ -50,8 +65,9 @@ export class Story {
           if (parent !== undefined) this.parents.add(parent);
         }
       } else if (event.type === 'model_call') {
-        addCall(this.byModel, event.model, event);
-        addCall(this.byRole, event.role, event);
+        const spend = { calls: 1, ...event.usage, cost: event.cost ?? null };
+        addSpend(this.byModel, event.model, spend);
+        addSpend(this.byRole, event.role, spend);
       }
       const task = event.type === 'loop_fired' ? event.to : 'task' in event ? event.task : undefined;
       if (task !== undefined) append(this.events, task, event);
@@ -84,6 +100,10 @@ export class Story {
     return this.events.get(task) ?? [];
   }
 
+  modelOf(task: string): string | undefined {
+    return this.eventsOf(task).find((event) => event.type === 'model_call')?.model;
+  }
+
   phaseOf({ id, status, startedAt }: TaskView): Phase {
     if (status !== 'running') return status;
     if (!this.running) return this.state.status === 'waiting' ? 'waiting' : 'interrupted';
@@ -108,12 +128,12 @@ export class Story {
   }
 }
 
-function addCall(totals: Map<string, Spend>, key: string, call: Extract<RunEvent, { type: 'model_call' }>): void {
+export function addSpend<Key>(totals: Map<Key, Spend>, key: Key, more: Spend): void {
   const { calls, input, output, cost } = totals.get(key) ?? { calls: 0, input: 0, output: 0, cost: 0 };
   totals.set(key, {
-    calls: calls + 1,
-    input: input + call.usage.input,
-    output: output + call.usage.output,
-    cost: cost === null || call.cost === undefined ? null : cost + call.cost,
+    calls: calls + more.calls,
+    input: input + more.input,
+    output: output + more.output,
+    cost: cost === null || more.cost === null ? null : cost + more.cost,
   });
 }

@@ -43,6 +43,8 @@ const KINDS = new Map<string | undefined, [IconName, string]>([
   ['handoff', ['chat', 'Handoff']],
   ['iterative', ['loop', 'Iterative']],
   ['pipeline', ['request', 'Request']],
+  ['workflow', ['flows', 'Workflow']],
+  ['improve', ['tool', 'Improve']],
   [undefined, ['alert', 'Has errors']],
 ]);
 

@@ -146,9 +146,8 @@ function Canvas({ nodes, edges: given, room, onBackgroundClick, children }: Diag
     </button>
   );
 
-  // Ids come from models, so the library is given their places instead.
-  const flowNodes = nodes.map(({ width, height, content }, place) => ({
-    id: `n${place}`,
+  const flowNodes = nodes.map(({ id, width, height, content }, place) => ({
+    id,
     type: 'box',
     position: drawing.nodes[place] ?? { x: 0, y: 0 },
     width,
@@ -160,9 +159,9 @@ function Canvas({ nodes, edges: given, room, onBackgroundClick, children }: Diag
   const flowEdges = edges.map(({ from, to, label, tone }, place) => ({
     id: `e${place}`,
     type: 'line',
-    source: `n${placeOf(from)}`,
-    target: `n${placeOf(to)}`,
-    ariaLabel: `${from} to ${to}`,
+    source: from,
+    target: to,
+
     data: { ...(drawing.edges[place] as Drawing['edges'][number]), text: label, tone },
   }));
   return (

@@ -128,7 +128,7 @@ export function Dialog({ title, onClose, children }: { title: string; onClose():
     ref.current?.showModal();
   }, []);
   return (
-    <dialog ref={ref} aria-label={title} onClose={onClose} onKeyDown={(event) => event.stopPropagation()}>
+    <dialog ref={ref} aria-label={title} onClose={onClose}>
       <h2>{title}</h2>
       {children}
       <button

@@ -84,7 +84,7 @@ function stepOf(event: RunEvent, { story, choose }: ViewProps): Step | undefined
       const body = decision !== 'allowed' && (
         <>
           {reason}
-          <Provenance label={label} choose={choose} />
+          {label.sources.length > 0 && <Provenance label={label} choose={choose} />}
         </>
       );
       return {

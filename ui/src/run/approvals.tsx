@@ -95,7 +95,7 @@ function Arguments({ value }: { value: unknown }) {
       <h3>Exact arguments</h3>
       <pre className="plain">{visible(json(value))}</pre>
       {long.map(([name, text]) => (
-        <details key={name}>
+        <details key={name} open={name === 'diff'}>
           <summary>{visible(name)}, line by line</summary>
           <pre className="plain">{visible(text)}</pre>
         </details>

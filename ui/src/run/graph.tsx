@@ -1,24 +1,12 @@
 import type { TaskView } from '../../../src/journal/view.ts';
 import { duration, number, plural, short, tokensOf } from '../model/format.ts';
 import { type Box, type Grouping, groupTasks } from '../model/grouping.ts';
-import type { Phase, Story } from '../model/story.ts';
+import { mostUrgent, type Phase, type Story, URGENCY } from '../model/story.ts';
 import { Level, StatusIcon } from '../parts/badges.tsx';
 import { Diagram, type DiagramEdge } from '../parts/diagram.tsx';
 import { Icon } from '../parts/icon.tsx';
-import type { ViewProps } from './panels.tsx';
+import type { GroupedProps } from './panels.tsx';
 
-/** A cell or a group shows the first of these that any of its tasks is in. */
-const URGENCY: Phase[] = [
-  'failed',
-  'waiting',
-  'running',
-  'interrupted',
-  'queued',
-  'pending',
-  'completed',
-  'cancelled',
-  'skipped',
-];
 const CELLS = { across: 25, down: 8 };
 
 /** The nodes of a handoff flow are drawn before the request reaches them. */
@@ -28,10 +16,8 @@ export function groupingOf({ view, detail }: Story, opened: ReadonlySet<string>)
   return groupTasks([...view.tasks.values(), ...unvisited], opened);
 }
 
-interface GraphProps extends ViewProps {
-  grouping: Grouping;
+interface GraphProps extends GroupedProps {
   chosenGroup?: Box;
-  chooseGroup(group: Box): void;
   onRegroup?(): void;
 }
 
@@ -102,7 +88,7 @@ function TaskNode({ story, id, pressed, onClick }: { story: Story; id: string; p
   const name = task?.parent && id.startsWith(`${task.parent}/`) ? id.slice(task.parent.length + 1) : id;
   const time = story.timeOf(id);
   const tokens = task ? tokensOf(task.usage) : 0;
-  const figures = [time !== undefined && duration(time), tokens > 0 && `${short(tokens)} tok`]
+  const figures = [time !== undefined && duration(time), tokens > 0 && `${short(tokens)} tokens`]
     .filter(Boolean)
     .join(' · ');
   return (
@@ -126,15 +112,17 @@ function TaskNode({ story, id, pressed, onClick }: { story: Story; id: string; p
         )}
       </span>
       <span className="node-line">
-        <span className="node-note">{task ? (activityOf(task, phase) ?? story.briefOf(id).role) : 'not reached'}</span>
-      </span>
-      <span className="node-line">
-        <span className="node-note">{figures || (task && phase)}</span>
+        <span className="node-note">
+          {task ? (activityOf(task, phase) ?? story.briefOf(id).role ?? story.modelOf(id) ?? '–') : 'not reached'}
+        </span>
         {level !== 'public' ? (
           <Level level={level} />
         ) : (
           task?.record?.label.integrity === 'untrusted' && <Level level="untrusted" />
         )}
+      </span>
+      <span className="node-line">
+        <span className="node-note">{figures || (task && phase)}</span>
       </span>
     </button>
   );
@@ -164,7 +152,6 @@ function GroupNode({
   pressed: boolean;
   onClick(): void;
 }) {
-  const mostUrgent = (some: Phase[]) => URGENCY.find((phase) => some.includes(phase)) as Phase;
   const count = Math.min(phases.length, CELLS.across * CELLS.down);
   const edge = (cell: number): number => Math.floor((cell * phases.length) / count);
   const cells = Array.from({ length: count }, (_cell, at) => ({

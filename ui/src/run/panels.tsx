@@ -1,6 +1,7 @@
-import { type KeyboardEvent, useMemo, useState } from 'react';
+import { useEffect, useMemo, useState } from 'react';
 import type { Deliverable, Report } from '../../../src/server/shapes.ts';
 import { runPath, useLoad } from '../model/api.ts';
+import type { Box, Grouping } from '../model/grouping.ts';
 import { useRoute } from '../model/route.ts';
 import type { Story } from '../model/story.ts';
 import { Tabs } from '../parts/tabs.tsx';
@@ -24,6 +25,11 @@ export interface ViewProps {
   choose(task: string | undefined): void;
 }
 
+export interface GroupedProps extends ViewProps {
+  grouping: Grouping;
+  chooseGroup(group: Box): void;
+}
+
 /** One run: its views on the left, and on the right its result or the chosen task. */
 export function RunPanels({ story, report }: { story: Story; report?: Report }) {
   const { query, change } = useRoute();
@@ -37,22 +43,20 @@ export function RunPanels({ story, report }: { story: Story; report?: Report }) 
   const task = query.task === undefined ? undefined : view.tasks.get(query.task);
   const group = grouping.boxes.find(({ id }) => id === query.group);
   const props: ViewProps = { story, chosen: task?.id, choose: (id) => change({ task: id, group: undefined }) };
-  const onKeyDown = ({ key }: KeyboardEvent): void => {
-    if (key === 'Escape') props.choose(undefined);
-  };
+  const grouped: GroupedProps = { ...props, grouping, chooseGroup: ({ id }) => change({ group: id, task: undefined }) };
+  useEffect(() => {
+    const closeOnEscape = ({ key, target }: KeyboardEvent): void => {
+      if (key === 'Escape' && !(target as Element).closest('dialog, input, textarea')) props.choose(undefined);
+    };
+    addEventListener('keydown', closeOnEscape);
+    return () => removeEventListener('keydown', closeOnEscape);
+  });
   const graph = () => (
-    <RunGraph
-      {...props}
-      grouping={grouping}
-      chosenGroup={group}
-      chooseGroup={({ id }) => change({ group: id, task: undefined })}
-      onRegroup={opened.size > 0 ? () => setOpened(new Set()) : undefined}
-    />
+    <RunGraph {...grouped} chosenGroup={group} onRegroup={opened.size > 0 ? () => setOpened(new Set()) : undefined} />
   );
 
   return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: Escape closes the side panel from anywhere in the run
-    <div className="run" onKeyDown={onKeyDown}>
+    <div className="run">
       {!report && <title>{`${detail.name} · ${state.status} · Weir`}</title>}
       <RunHeader story={story} />
       <Approvals {...props} />
@@ -65,13 +69,13 @@ export function RunPanels({ story, report }: { story: Story; report?: Report }) 
             tabs={[
               !!deliverable && { title: 'Result', show: () => <DeliverableView deliverable={deliverable} /> },
               { title: 'Graph', show: graph },
-              { title: 'Timeline', show: () => <TimelineChart {...props} /> },
+              { title: 'Timeline', show: () => <TimelineChart {...grouped} /> },
               {
                 title: 'Tasks',
                 count: view.tasks.size,
                 show: () => <TaskList {...props} tasks={[...view.tasks.values()]} />,
               },
-              { title: 'Usage', show: () => <UsageChart {...props} /> },
+              { title: 'Usage', show: () => <UsageChart {...grouped} /> },
               { title: 'Blackboard', count: view.blackboard.size, show: () => <Blackboard {...props} /> },
               { title: 'Audit', count: view.audit.length, show: () => <AuditLog {...props} /> },
             ]}

@@ -85,8 +85,8 @@ export function AuditLog({ story, choose }: ViewProps) {
                 </span>
                 <time className="quiet">{time(at)}</time>
               </summary>
-              {reason && <p>{reason}</p>}
-              <Provenance label={label} choose={choose} />
+              {reason && <p className="sentence">{reason}</p>}
+              {(label.sources.length > 0 || !reason) && <Provenance label={label} choose={choose} />}
             </details>
           )}
         </Batches>

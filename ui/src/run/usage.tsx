@@ -1,20 +1,35 @@
-import { money, number } from '../model/format.ts';
-import type { Spend } from '../model/story.ts';
+import type { ReactNode } from 'react';
+import { money, number, plural } from '../model/format.ts';
+import type { Box } from '../model/grouping.ts';
+import { addSpend, type Spend } from '../model/story.ts';
 import { Empty } from '../parts/badges.tsx';
-import type { ViewProps } from './panels.tsx';
+import type { GroupedProps } from './panels.tsx';
 
 const MOST_ROWS = 15;
 const total = ({ input, output }: Spend): number => input + output;
 
-export function UsageChart({ story, choose }: ViewProps) {
+export function UsageChart({ story, choose, grouping, chooseGroup }: GroupedProps) {
   const { view, byModel, byRole, state } = story;
   if (view.usage.model_calls === 0) return <Empty icon="runs" title="No model has answered yet" />;
-  const byTask = [...view.tasks.values()]
-    .filter(({ usage }) => usage.model_calls > 0)
-    .map(({ id, usage }): [string, Spend] => [
-      id,
-      { calls: usage.model_calls, input: usage.input_tokens, output: usage.output_tokens, cost: usage.cost },
-    ]);
+  const byBox = new Map<Box, Spend>();
+  for (const { id, usage } of view.tasks.values()) {
+    const spend = {
+      calls: usage.model_calls,
+      input: usage.input_tokens,
+      output: usage.output_tokens,
+      cost: usage.cost,
+    };
+    if (spend.calls > 0) addSpend(byBox, grouping.boxOf.get(id) as Box, spend);
+  }
+  const boxName = (box: Box) => (
+    <button
+      type="button"
+      className="link"
+      onClick={() => (box.members.length > 1 ? chooseGroup(box) : choose(box.title))}
+    >
+      {box.title} {box.members.length > 1 && <span className="count">{plural(box.members.length, 'task')}</span>}
+    </button>
+  );
   const { input_tokens, output_tokens, cached_tokens, cost } = view.usage;
   const tile = (name: string, value: string, note?: string | false) => (
     <div className="card">
@@ -33,21 +48,21 @@ export function UsageChart({ story, choose }: ViewProps) {
         {tile('Output tokens', number(output_tokens))}
         {tile('Cost', money(cost), cost === null ? 'Give each model a price in the config.' : limit)}
       </dl>
-      <Breakdown title="Model" rows={[...byModel]} />
-      <Breakdown title="Role" rows={[...byRole]} />
-      <Breakdown title="Task" rows={byTask} onChoose={choose} />
+      <Breakdown title="Task" rows={[...byBox]} name={boxName} />
+      <Breakdown title="Model" rows={[...byModel]} name={String} />
+      <Breakdown title="Role" rows={[...byRole]} name={String} />
     </div>
   );
 }
 
-function Breakdown({
+function Breakdown<Key extends Box | string>({
   title,
   rows,
-  onChoose,
+  name,
 }: {
   title: string;
-  rows: [string, Spend][];
-  onChoose?(name: string): void;
+  rows: [Key, Spend][];
+  name(key: Key): ReactNode;
 }) {
   const sorted = rows.sort(([, a], [, b]) => total(b) - total(a));
   const most = Math.max(1, sorted[0] ? total(sorted[0][1]) : 0);
@@ -69,17 +84,9 @@ function Breakdown({
           </tr>
         </thead>
         <tbody>
-          {sorted.slice(0, MOST_ROWS).map(([name, spend]) => (
-            <tr key={name}>
-              <td title={name}>
-                {onChoose ? (
-                  <button type="button" className="link" onClick={() => onChoose(name)}>
-                    {name}
-                  </button>
-                ) : (
-                  name
-                )}
-              </td>
+          {sorted.slice(0, MOST_ROWS).map(([key, spend]) => (
+            <tr key={typeof key === 'string' ? key : key.id}>
+              <td>{name(key)}</td>
               <td title={`${number(spend.input)} in, ${number(spend.output)} out`}>
                 <span className="share">
                   <i style={{ width: `${(spend.input / most) * 100}%` }} />

@@ -1,4 +1,4 @@
-import type { RunPage } from '../../../src/server/shapes.ts';
+import type { ListedRun } from '../../../src/server/shapes.ts';
 import { Refusal, useLoad } from '../model/api.ts';
 import { href, useRoute } from '../model/route.ts';
 import { useStory } from '../model/use-story.ts';
@@ -13,7 +13,7 @@ import { RunsScreen } from './runs.tsx';
 
 export function App() {
   const { screen, query } = useRoute();
-  const recent = useLoad<RunPage>('runs?limit=10', { everyMs: 1500, version: query.id });
+  const recent = useLoad<ListedRun[]>('runs?limit=10', { everyMs: 1500, version: query.id });
   const locked = recent.error instanceof Refusal && recent.error.status === 401;
   const link = (to: string, icon: IconName, title: string, current: boolean) => (
     <a className="nav-link" href={href(to)} aria-current={current ? 'page' : undefined}>
@@ -35,8 +35,8 @@ export function App() {
         {link('flows', 'flows', 'Flows', screen === 'flows' || screen === 'flow')}
         {link('request', 'request', 'New request', screen === 'request')}
         <div className="recent">
-          {!!recent.value?.runs.length && <h2>Recent</h2>}
-          {recent.value?.runs.map(({ id, name, status }) => (
+          {!!recent.value?.length && <h2>Recent</h2>}
+          {recent.value?.map(({ run_id: id, name, status }) => (
             <a
               key={id}
               className="nav-link"

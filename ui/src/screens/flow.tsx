@@ -1,3 +1,4 @@
+import { useState } from 'react';
 import type { Parameter } from '../../../src/flow/types.ts';
 import type { FlowForm } from '../../../src/server/shapes.ts';
 import { post, useLoad } from '../model/api.ts';
@@ -5,11 +6,14 @@ import { href, openRun } from '../model/route.ts';
 import { Kind, Level, Notice } from '../parts/badges.tsx';
 import { FlowPicture } from '../parts/flow-picture.tsx';
 import { Check, Field, Form, KeepTranscripts, SettingsFields, settingsFrom, type Values } from '../parts/form.tsx';
+import { Tabs } from '../parts/tabs.tsx';
+import { Plain } from '../parts/text.tsx';
 
 const fieldOf = (parameter: string): string => `param:${parameter}`;
 
 export function FlowScreen({ flow: ref }: { flow: string }) {
   const { value: flow, error } = useLoad<FlowForm>(`flow?${new URLSearchParams({ flow: ref })}`);
+  const [tab, setTab] = useState<string>();
   if (!flow) {
     return (
       <div className="page">
@@ -17,6 +21,7 @@ export function FlowScreen({ flow: ref }: { flow: string }) {
       </div>
     );
   }
+  const { graph } = flow;
   const chat = flow.kind === 'handoff';
   const start = async (values: Values): Promise<void> => {
     // A default that was left alone is not the person's choice, which matters for what a run may read.
@@ -77,7 +82,24 @@ export function FlowScreen({ flow: ref }: { flow: string }) {
           </Form>
         )}
       </section>
-      {flow.graph && <FlowPicture graph={flow.graph} />}
+      <section className="run-views" aria-label="Flow">
+        <Tabs
+          name="Views of the flow"
+          chosen={tab}
+          onChoose={setTab}
+          tabs={[
+            !!graph && { title: 'Graph', show: () => <FlowPicture graph={graph} /> },
+            {
+              title: 'Source',
+              show: () => (
+                <div className="scroll">
+                  <Plain text={flow.text} />
+                </div>
+              ),
+            },
+          ]}
+        />
+      </section>
     </div>
   );
 }

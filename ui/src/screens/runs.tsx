@@ -1,4 +1,4 @@
-import type { RunPage } from '../../../src/server/shapes.ts';
+import type { ListedRun } from '../../../src/server/shapes.ts';
 import { useLoad } from '../model/api.ts';
 import { ago, date, number } from '../model/format.ts';
 import { href, useRoute } from '../model/route.ts';
@@ -11,9 +11,11 @@ export function RunsScreen() {
   const { query, change } = useRoute();
   const incomplete = query.show === 'unfinished';
   const offset = Number(query.from) || 0;
-  const { value, error } = useLoad<RunPage>(`runs?limit=${PAGE}&offset=${offset}&incomplete=${incomplete}`, {
+  const { value, error } = useLoad<ListedRun[]>(`runs?limit=${PAGE + 1}&offset=${offset}&incomplete=${incomplete}`, {
     everyMs: 1000,
   });
+  const runs = value?.slice(0, PAGE);
+  const more = (value?.length ?? 0) > PAGE;
   const filter = (title: string, show?: string) => (
     <button type="button" aria-pressed={query.show === show} onClick={() => change({ show, from: undefined })}>
       {title}
@@ -42,7 +44,7 @@ export function RunsScreen() {
         </a>
       </header>
       <Notice>{error?.message}</Notice>
-      {value?.runs.length === 0 && offset === 0 && (
+      {runs?.length === 0 && offset === 0 && (
         <div className="card">
           <Empty icon="runs" title={incomplete ? 'Nothing is unfinished' : 'No runs yet'}>
             <p>
@@ -53,7 +55,7 @@ export function RunsScreen() {
           </Empty>
         </div>
       )}
-      {!!value?.runs.length && (
+      {!!runs?.length && (
         <div className="card">
           <table className="table runs">
             <thead>
@@ -66,7 +68,7 @@ export function RunsScreen() {
               </tr>
             </thead>
             <tbody>
-              {value.runs.map(({ id, name, kind, status, createdAt }) => (
+              {runs.map(({ run_id: id, name, kind, status, created_at }) => (
                 <tr key={id}>
                   <td>
                     <a href={href('run', { id })}>{name}</a>
@@ -78,8 +80,8 @@ export function RunsScreen() {
                     <Kind kind={kind} />
                   </td>
                   <td className="mono quiet">{id}</td>
-                  <td className="figure quiet" title={date(createdAt)}>
-                    {ago(createdAt)}
+                  <td className="figure quiet" title={date(Date.parse(created_at))}>
+                    {ago(Date.parse(created_at))}
                   </td>
                 </tr>
               ))}
@@ -87,13 +89,13 @@ export function RunsScreen() {
           </table>
         </div>
       )}
-      {value && (value.more || offset > 0) && (
+      {runs && (more || offset > 0) && (
         <div className="pager">
           <span className="quiet">
-            {number(offset + 1)} to {number(offset + value.runs.length)}
+            {number(offset + 1)} to {number(offset + runs.length)}
           </span>
           {turn('Newer', Math.max(0, offset - PAGE), offset > 0)}
-          {turn('Older', offset + PAGE, value.more)}
+          {turn('Older', offset + PAGE, more)}
         </div>
       )}
     </div>
