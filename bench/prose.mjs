@@ -16,10 +16,10 @@ export function writeProse(file) {
 export function openProse(file) {
   const descriptor = openSync(file);
   const starts = fstatSync(descriptor).size - OUTPUT_BYTES;
-  const buffer = Buffer.alloc(OUTPUT_BYTES);
+  // The first and last byte stay, so that trimming a reply changes nothing.
+  const buffer = Buffer.alloc(OUTPUT_BYTES, '*');
   return (index) => {
-    readSync(descriptor, buffer, 0, OUTPUT_BYTES, (index * OUTPUT_BYTES) % starts);
-    // A model's reply is trimmed, so the ends are never blank.
-    return `[${buffer.latin1Slice(1, OUTPUT_BYTES - 1)}]`;
+    readSync(descriptor, buffer, 1, OUTPUT_BYTES - 2, (index * OUTPUT_BYTES) % starts);
+    return buffer.toString('latin1');
   };
 }

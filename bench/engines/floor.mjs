@@ -1,4 +1,4 @@
-// Not an engine: the least that recording each output costs. One row and one commit a turn of the event loop.
+// Not an engine: the least that recording each output costs. One table, and one commit a turn of the event loop.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { mandateOf, PLAN, range } from '../prompts.mjs';
@@ -9,7 +9,9 @@ export async function open(settings) {
   db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; CREATE TABLE IF NOT EXISTS outputs (text)');
   const insert = db.prepare('INSERT INTO outputs VALUES (?)');
   const pending = [];
-  const commit = () => insert.run(pending.splice(0).join('\0'));
+  const commit = db.transaction(() => {
+ while (pending.length > 0) insert.run(pending.splice(0, 64).join('\0'));
+ });
   let committed;
   const recorded =
     (work) =>

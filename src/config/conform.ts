@@ -86,18 +86,22 @@ function isBlank(schema: Schema, value: unknown, reading: Reading): boolean {
 }
 
 function visitList(schema: Schema, value: unknown, path: Path, reading: Reading): unknown[] {
-  return Array.from(Array.isArray(value) ? value : [value]).flatMap((item, index) => {
-    if (isBlank(schema, item, reading)) return [];
-    const sound = visit(schema, item, Array.isArray(value) ? [...path, index] : path, reading);
+  const items: unknown[] = Array.isArray(value) ? value : [value];
+  const result: unknown[] = [];
+  for (let index = 0; index < items.length; index++) {
+    if (isBlank(schema, items[index], reading)) continue;
+    const sound = visit(schema, items[index], items === value ? [...path, index] : path, reading);
     // With no error to explain it, a gap is a choice that waits for a parameter.
-    return sound === undefined && !reading.report.failed ? [] : [sound];
-  });
+    if (sound !== undefined || reading.report.failed) result.push(sound);
+  }
+  return result;
 }
 
 function visitObject(shape: z.core.$ZodShape, value: Record<string, unknown>, path: Path, reading: Reading) {
   const { report } = reading;
   const result: Record<string, unknown> = {};
-  for (const [key, item] of Object.entries(value)) {
+  for (const key of Object.keys(value)) {
+    const item = value[key];
     const field = Object.hasOwn(shape, key) ? shape[key] : undefined;
     if (field) {
       const sound = isAbsent(field, item, reading) ? undefined : visit(field, item, [...path, key], reading);
@@ -108,13 +112,23 @@ function visitObject(shape: z.core.$ZodShape, value: Record<string, unknown>, pa
       report.error([...path, key], `Unknown key ${quote(key)}. ${report.suggest(ours ?? key, known)}`, 'key');
     }
   }
-  for (const key in shape) {
+  for (const key of requiredKeys(shape)) {
     const field = shape[key] as Schema;
-    if (field._zod.def.type !== 'nonoptional' || !isAbsent(field, value[key], reading) || report.mentions(path, key))
-      continue;
+    if (!isAbsent(field, value[key], reading) || report.mentions(path, key)) continue;
     report.error(path, `"${key}" is missing. ${notesOf(field).description}`);
   }
   return result;
+}
+
+const REQUIRED_KEYS = new WeakMap<z.core.$ZodShape, string[]>();
+
+function requiredKeys(shape: z.core.$ZodShape): string[] {
+  let keys = REQUIRED_KEYS.get(shape);
+  if (!keys) {
+    keys = Object.keys(shape).filter((key) => shape[key]?._zod.def.type === 'nonoptional');
+    REQUIRED_KEYS.set(shape, keys);
+  }
+  return keys;
 }
 
 function visitRecord(schema: Schema, value: Record<string, unknown>, path: Path, reading: Reading) {

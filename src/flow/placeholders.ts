@@ -108,6 +108,7 @@ export class Placeholders {
 
   /** The value of the parameter that `text` consists of, if it is one placeholder and nothing else. */
   alone(text: string): Binding | undefined {
+    if (!text.startsWith('{{')) return undefined;
     const name = this.#parameter(WHOLE_PLACEHOLDER.exec(text)?.[1] ?? '');
     return name === undefined ? undefined : this.bindings.get(name);
   }

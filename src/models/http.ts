@@ -1,4 +1,4 @@
-import * as http from 'node:http';
+import type { Agent, IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import type { Dispatcher } from 'undici';
@@ -7,6 +7,9 @@ import type { Limits } from '../config/types.ts';
 import { onAbort } from './abort.ts';
 import { TransientError, UnreachableError } from './faults.ts';
 import { ModelError } from './types.ts';
+
+// From Node 22 on, importing this module loads undici as well.
+const http = process.getBuiltinModule('node:http');
 
 export interface HttpRequest {
   url: URL;
@@ -17,14 +20,14 @@ export interface HttpRequest {
 
 export interface HttpResponse {
   status: number;
-  headers: http.IncomingHttpHeaders;
+  headers: IncomingHttpHeaders;
   /** Must be called once. Hands over the body as it arrives, until it ends or `onText` returns true. */
   read(onText: (text: string) => boolean | undefined): Promise<void>;
 }
 
 interface Incoming {
   statusCode?: number;
-  headers: http.IncomingHttpHeaders;
+  headers: IncomingHttpHeaders;
   body: Readable;
 }
 
@@ -60,7 +63,7 @@ export async function textOf(response: HttpResponse): Promise<string> {
  */
 export class Http {
   readonly #plain = new http.Agent(POOL);
-  #secure?: Promise<http.Agent>;
+  #secure?: Promise<Agent>;
   #proxy?: Promise<Dispatcher>;
 
   constructor(
@@ -164,7 +167,7 @@ export class Http {
     return { status: incoming.statusCode ?? 0, headers: incoming.headers, read };
   }
 
-  #carrier(url: URL): http.Agent | Promise<http.Agent | Dispatcher> {
+  #carrier(url: URL): Agent | Promise<Agent | Dispatcher> {
     if (!isLoopback(url)) {
       const setting = (name: string) => this.env[name] ?? this.env[name.toUpperCase()] ?? '';
       const proxy = {
@@ -178,12 +181,12 @@ export class Http {
       }
     }
     if (url.protocol === 'http:') return this.#plain;
-    this.#secure ??= import('node:https').then(({ Agent }) => new Agent(POOL));
+    this.#secure ??= import('node:https').then((https) => new https.Agent(POOL));
     return this.#secure;
   }
 }
 
-function direct({ url, headers, body }: HttpRequest, agent: http.Agent, line: Line): Promise<Incoming> {
+function direct({ url, headers, body }: HttpRequest, agent: Agent, line: Line): Promise<Incoming> {
   return new Promise((resolve, reject) => {
     const request = http.request(url, { method: body === undefined ? 'GET' : 'POST', headers, agent }, (response) =>
       resolve({ statusCode: response.statusCode, headers: response.headers, body: response }),
