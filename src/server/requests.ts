@@ -1,5 +1,5 @@
 /** What the HTTP API accepts. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { WeirError } from '../base/errors.ts';
 import { MODES } from '../pipeline/envelope.ts';
 
