@@ -30,13 +30,13 @@ export interface Answer {
   handoff?: CallResult['handoff'];
 }
 
-export const USUAL_TURNS = 25;
+export const USUAL_TURNS = { task: 25, node: 10 };
 const SAME_CALLS = { warn: 3, stop: 5 };
 const MOST_REFITS = 4;
 
 /** One attempt: the tool loop, up to an answer. Throws `AttemptFailure` when there is none. */
 export async function converse(agent: Agent, key: string, brief: Brief): Promise<Answer> {
-  const { tools, schema, maxTurns = USUAL_TURNS } = brief;
+  const { tools, schema, maxTurns = USUAL_TURNS.task } = brief;
   const sitting = new Sitting(agent, key, brief);
   const caller = tools?.specs.length ? new ToolCaller(agent, tools) : undefined;
   const question: Question = caller ? { tools: tools?.specs, overhead: tools?.tokens } : { schema };
@@ -120,9 +120,13 @@ class Sitting {
       if (size > agent.room) await this.shrink(`${key}.fit`, question.overhead ?? 0);
       const { reply, error, overflow } = await agent.call(key, this.thread, question);
       if (reply?.defect === 'truncated') {
-        throw new AttemptFailure('validation', 'The reply was cut off by the token limit. Keep it shorter.', {
-          cutOff: reply.text,
-        });
+        throw new AttemptFailure(
+          'validation',
+          'The reply was cut off: it reached the token limit, or kept repeating itself. Keep it shorter.',
+          {
+            cutOff: reply.text,
+          },
+        );
       }
       if (reply) return reply;
       if (!overflow) throw new AttemptFailure('error', error ?? 'The model failed.');

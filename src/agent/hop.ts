@@ -4,7 +4,7 @@ import type { HandoffEdge, HandoffFlow, HandoffNode } from '../flow/types.ts';
 import { parameters } from '../tools/page.ts';
 import { type Destination, gate } from '../trust/gate.ts';
 import { Agent } from './agent.ts';
-import { converse } from './conversation.ts';
+import { converse, USUAL_TURNS } from './conversation.ts';
 import { hooksFor, recallLesson, shareInsight } from './insights.ts';
 import type { JobContext, JobResult } from './job.ts';
 import { destinationOf, nodeModel } from './mesh.ts';
@@ -12,8 +12,6 @@ import { withRetries } from './recovery.ts';
 import { labelOfPart, scopeOf } from './scope.ts';
 import type { Section } from './thread.ts';
 import { type EngineTool, type ToolWishes, toolsetFor } from './toolset.ts';
-
-const USUAL_TURNS = 10;
 
 /** A node reads files only if the flow says so: a support desk has no business in the current folder. */
 export function nodeWishes({ tools, operations, mcp_servers = [], endpoint }: HandoffNode): ToolWishes {
@@ -68,7 +66,7 @@ export async function hopJob(job: JobContext<HopInput>): Promise<JobResult> {
       ask: [...ask, ...correction],
       history,
       tools,
-      maxTurns: node.max_iterations ?? USUAL_TURNS,
+      maxTurns: node.max_iterations ?? USUAL_TURNS.node,
     }),
   );
   if (handoff) return { output: handoff.task, facts: { handedTo: handoff.to } satisfies HopFacts };

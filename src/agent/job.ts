@@ -122,7 +122,7 @@ export class JobContext<Input = unknown> {
     const decision = approved ? 'approved' : 'denied';
     this.once(
       `answered:${id}`,
-      { type: 'approval_answered', id, approved },
+      { type: 'approval_answered', task: this.task, id, approved },
       { type: 'audit', task: this.task, action: tool ?? kind, decision, reason, label: this.label },
     );
     return approved;

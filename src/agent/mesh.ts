@@ -17,6 +17,21 @@ interface Letter {
   from: string;
   text: string;
   label: Label;
+  posted: Occasion;
+  /** A letter stays after it is taken, since the attempt that took it may fail. */
+  taken?: Occasion;
+}
+
+interface Occasion {
+  job: string;
+  attempt?: number;
+}
+
+const occasionOf = ({ job, partial }: JobContext): Occasion => ({ job: job.key, attempt: partial.attempts });
+
+/** Whether this was an attempt of the same work that came to nothing. */
+function wasEarlierTry({ job, attempt }: Occasion, now: JobContext): boolean {
+  return job === now.job.retries || (job === now.job.key && attempt !== now.partial.attempts);
 }
 
 const USUAL_BOARD = 256;
@@ -72,10 +87,12 @@ const post: EngineTool = {
     const capacity = scope.flow.mailbox_capacity ?? 0;
     return job.bench.log.exclusive<Letter, CallResult>(`mail:${scope.prefix}${target}`, (cells) => {
       const letters = cells.entries();
-      if (letters.length >= capacity)
+      const again = letters.some(([, letter]) => letter.text === message && wasEarlierTry(letter.posted, job));
+      if (again) return record({ text: `An earlier attempt delivered this to ${target} already.`, cached: true });
+      if (letters.filter(([, letter]) => !letter.taken).length >= capacity)
         return record(refused(`the mailbox of "${target}" is full (mailbox_capacity is ${capacity}).`));
-      const place = Math.max(0, ...letters.map(([cell]) => Number(cell))) + 1;
-      cells.set(String(place), { from: job.task, text: message, label: carriedBy(job.label, job.task) });
+      const label = carriedBy(job.label, job.task);
+      cells.set(String(letters.length), { from: job.task, text: message, label, posted: occasionOf(job) });
       job.audit({ action: 'mesh_post', decision: 'allowed', target });
       return record({ text: `Delivered to ${target}.` });
     });
@@ -96,9 +113,12 @@ const receive: EngineTool = {
   resource: 'mail',
   act: (_args, agent, record) =>
     agent.job.bench.log.exclusive<Letter, CallResult>(`mail:${agent.job.task}`, (cells) => {
-      const letters = cells.entries().sort(([a], [b]) => Number(a) - Number(b));
+      const letters = cells
+        .entries()
+        .filter(([, { taken }]) => !taken || wasEarlierTry(taken, agent.job))
+        .sort(([a], [b]) => Number(a) - Number(b));
       const { shown, label, note } = readable(agent, 'mesh_recv', letters);
-      for (const [cell] of shown) cells.delete(cell);
+      for (const [cell, letter] of shown) cells.set(cell, { ...letter, taken: occasionOf(agent.job) });
       const texts = shown.map(([, letter]) => `From ${letter.from}:\n${letter.text}`);
       return record({ text: (texts.join('\n\n') || 'No messages.') + note, label });
     }),

@@ -58,10 +58,10 @@ export async function readFeedback(job: JobContext<TaskInput>): Promise<Section[
   const { feedback } = job.input;
   if (!feedback) return [];
   const { output = '', notes = [], label, taint } = await job.read(feedback.ref);
-  // A judge's notes on a declassified task were never declassified.
-  const shownNotes = taint && !job.task.endsWith(feedback.task) ? [] : notes;
-  job.absorb(shownNotes.length > 0 ? (taint ?? label) : label);
   const own = job.task === feedback.task || job.task.endsWith(`/${feedback.task}`);
+  // A judge's notes on a declassified task were never declassified.
+  const shownNotes = taint && !own ? [] : notes;
+  job.absorb(shownNotes.length > 0 ? (taint ?? label) : label);
   return [
     {
       title: own ? 'Your previous result' : `Feedback from "${feedback.task}" on the previous round`,

@@ -94,7 +94,7 @@ export type EventBody =
   | ({ type: 'audit' } & AuditEntry)
   | { type: 'warning'; task?: string; message: string }
   | { type: 'approval_requested'; request: ApprovalRequest }
-  | { type: 'approval_answered'; id: string; approved: boolean }
+  | { type: 'approval_answered'; task: string; id: string; approved: boolean }
   /** `ref` is the record that holds the output. */
   | { type: 'run_ended'; status: Exclude<RunStatus, 'running'>; ref?: string; reason?: string };
 

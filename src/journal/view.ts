@@ -136,6 +136,7 @@ export class RunView {
       }
       case 'approval_answered':
         this.approvals.delete(event.id);
+        if (task?.status === 'waiting') task.status = 'running';
         break;
       case 'run_ended':
         this.status = event.status;

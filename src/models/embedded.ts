@@ -6,6 +6,7 @@ import { DEFAULT_EMBEDDED, fetchModelFile, loadLibrary } from './embedded-files.
 import { RefusedError } from './faults.ts';
 import { grammarFor } from './grammar.ts';
 import { createLane } from './lane.ts';
+import { watchForRunaway } from './runaway.ts';
 import { simplifySchema } from './schema.ts';
 import { type Message, ModelError, type ModelRequest } from './types.ts';
 
@@ -69,18 +70,29 @@ export async function connectEmbedded(target: Target, around: Surroundings): Pro
     const chat = idle.sort((a, b) => shared(a) - shared(b)).pop() as LlamaChat;
     const cached = shared(chat);
     const before = chat.sequence.tokenMeter.usedOutputTokens;
+    const runsAway = watchForRunaway();
+    const looping = new AbortController();
     try {
       const { response, metadata } = await chat.generateResponse(history, {
-        signal: AbortSignal.any([signal, around.closing]),
+        signal: AbortSignal.any([signal, around.closing, looping.signal]),
+        stopOnAbortSignal: true,
+        onResponseChunk: ({ text }) => runsAway(text) && looping.abort(),
         grammar,
         maxTokens: Math.min(request.maxTokens ?? room, room),
         temperature: request.temperature ?? DEFAULT_TEMPERATURE,
         // A penalty on repetition corrupts the paths and names that a model has to copy.
         repeatPenalty: false,
       });
+      signal.throwIfAborted();
+      around.closing.throwIfAborted();
       const output = chat.sequence.tokenMeter.usedOutputTokens - before;
       const usage = { input: prompt.length, output, cached };
-      return { text: response, calls: [], cutOff: metadata.stopReason === 'maxTokens', usage };
+      return {
+        text: response,
+        calls: [],
+        cutOff: looping.signal.aborted || metadata.stopReason === 'maxTokens',
+        usage,
+      };
     } catch (error) {
       throw new ModelError(`The embedded model failed: ${messageOf(error)}`);
     } finally {

@@ -4,6 +4,7 @@ import type { Backend, RawReply, Surroundings, Target } from './backend.ts';
 import { classify, type Failure, failureIn, TransientError, unknownModel } from './faults.ts';
 import { count, parseJson, record, records, string } from './fields.ts';
 import type { HttpResponse } from './http.ts';
+import { watchForRunaway } from './runaway.ts';
 import { simplifySchema, toolDeclarations } from './schema.ts';
 import { failureOf, parseUrl, Server } from './server.ts';
 import { type Message, ModelError, type ModelRequest } from './types.ts';
@@ -165,6 +166,7 @@ async function readChat(response: HttpResponse, from: string): Promise<RawReply 
   let thinking = '';
   let failure: Failure | undefined;
   let done = false;
+  const runsAway = watchForRunaway();
   const add = (line: string) => {
     if (line.trim() === '') return;
     const chunk = parseJson(line);
@@ -177,6 +179,7 @@ async function readChat(response: HttpResponse, from: string): Promise<RawReply 
       const { name, arguments: value } = record(call.function);
       reply.calls.push({ id: string(call.id), name: string(name), arguments: value });
     }
+    if (runsAway(string(message.content) || string(message.thinking))) reply.cutOff = done = true;
     if (chunk.done !== true) return;
     done = true;
     reply.cutOff = chunk.done_reason === 'length';

@@ -4,6 +4,7 @@ import type { RawCall, RawReply } from './backend.ts';
 import { type Failure, failureIn, TransientError } from './faults.ts';
 import { count, parseJson, record, records, string } from './fields.ts';
 import type { HttpResponse } from './http.ts';
+import { watchForRunaway } from './runaway.ts';
 import { ModelError, type TokenCount } from './types.ts';
 
 /** What an OpenAI-compatible server wants back with an assistant message. */
@@ -68,6 +69,7 @@ class Completion {
   failure?: Failure;
   #text = '';
   #usage?: TokenCount;
+  readonly #runsAway = watchForRunaway();
   readonly #calls: OpenCall[] = [];
   readonly #reasoning: Record<string, unknown> = {};
 
@@ -83,9 +85,14 @@ class Completion {
     this.answered = true;
     this.finish = string(choice.finish_reason) || this.finish;
     const part = record(choice.delta ?? choice.message);
-    this.#text += Array.isArray(part.content)
+    const content = Array.isArray(part.content)
       ? records(part.content).reduce((text, piece) => text + string(piece.text), '')
       : string(part.content);
+    this.#text += content;
+    if (this.#runsAway(content || string(part.reasoning_content) || string(part.reasoning)) && !this.finish) {
+      this.finish = 'length';
+      this.done = true;
+    }
     this.refusal += string(part.refusal);
     for (const field of ['reasoning_content', 'reasoning']) {
       if (string(part[field])) this.#reasoning[field] = string(this.#reasoning[field]) + part[field];

@@ -1,3 +1,4 @@
+import { USUAL_TURNS } from '../agent/conversation.ts';
 import type { Task } from '../flow/types.ts';
 
 /** Model calls, if nothing fails, is retried or has to be condensed. `max` is null where only a run can tell. */
@@ -5,9 +6,6 @@ export interface CallRange {
   min: number;
   max: number | null;
 }
-
-/** The turns that an agent with tools gets when its flow sets no `max_iterations`. */
-export const USUAL_TURNS = { task: 25, node: 10 };
 
 export const sumOf = (ranges: CallRange[]): CallRange =>
   ranges.reduce((a, b) => ({ min: a.min + b.min, max: a.max === null || b.max === null ? null : a.max + b.max }), {

@@ -1,3 +1,4 @@
+import { USUAL_TURNS } from '../agent/conversation.ts';
 import { nodeWishes } from '../agent/hop.ts';
 import type { JobContext } from '../agent/job.ts';
 import { isLocal } from '../agent/mcp-tools.ts';
@@ -21,7 +22,7 @@ import type { Journal, RunLog } from '../journal/types.ts';
 import type { ModelChoice } from '../models/types.ts';
 import { PUBLIC } from '../trust/label.ts';
 import { allTools, closeBench, openBench } from './bench.ts';
-import { type CallRange, callsOfTask, sumOf, times, USUAL_TURNS } from './call-range.ts';
+import { type CallRange, callsOfTask, sumOf, times } from './call-range.ts';
 import { type FlowInput, flowSpec } from './flow-spec.ts';
 import { Runner, type RunnerOptions } from './runner.ts';
 

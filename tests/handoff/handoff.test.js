@@ -122,3 +122,19 @@ test('a handoff flow without a request is a mistake, and nothing is stored', asy
   await expect(run(desk())).rejects.toThrow('--input');
   expect(await runner.runs.list()).toEqual([]);
 });
+
+test('a failed attempt neither loses the mail that it took nor has its own sent twice', async () => {
+  const post = call('mesh_post', { target: 'billing', message: 'note' });
+  const { run, model } = setUp([
+    post,
+    '',
+    post,
+    { toolCalls: [handoff('billing')] },
+    call('mesh_recv'),
+    '',
+    call('mesh_recv'),
+    'done',
+  ]);
+  await run(desk({ mailbox_capacity: 4 }), { input: 'hi' });
+  expect(model.requests.at(-1).results).toEqual(['From router:\nnote']);
+});

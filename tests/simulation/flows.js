@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineFlow } from '../../src/flow/load.ts';
+import { flowSpec } from '../../src/runtime/flow-spec.ts';
 import { chance } from './chance.js';
 
 const OWN_TOOLS = ['peek_sensitive', 'peek_secret', 'send', 'publish'];
@@ -16,7 +17,7 @@ const object = (properties) => ({
  * A random flow that may use any feature. `settled` says that no race can change its outcome, and `exact` that none
  * can change which calls it makes. Sub-flows are written to `folder`.
  */
-export function randomFlow(seed, folder) {
+export function randomFlow(seed, folder, config) {
   const dice = chance('flow', seed);
   const mesh = dice.odds(0.3);
   const races = { loops: 0, verifiers: 0 };
@@ -94,7 +95,7 @@ export function randomFlow(seed, folder) {
   const flow = defineFlow(dice.odds(0.15) ? handoff('') : dag('', 2 + dice.below(5)));
   const settled = !mesh && races.loops <= 1;
   return {
-    flow,
+    spec: (ownTools) => flowSpec(flow, { input: 'a request', workspace: folder }, config, ownTools),
     settled,
     exact: settled && races.loops + races.verifiers === 0,
     concurrency: dice.pick([1, 2, 8]),

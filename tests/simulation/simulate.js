@@ -3,10 +3,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { makeConfig } from '../../src/config/load.ts';
+import { allKinds } from '../../src/kinds/index.ts';
 import { Runner } from '../../src/runtime/runner.ts';
 import { exceeds } from '../../src/trust/label.ts';
 import { CRASH, CRASHES, crashingJournal } from './crashing-journal.js';
 import { randomFlow } from './flows.js';
+import { otherRun } from './other-runs.js';
 import { createWorld, levelsIn } from './world.js';
 
 const config = makeConfig();
@@ -15,7 +17,7 @@ const config = makeConfig();
 export async function simulate(seed, tamper) {
   const folder = mkdtempSync(join(tmpdir(), 'weir-simulation-'));
   try {
-    const scenario = { seed, folder, tamper, ...randomFlow(seed, folder) };
+    const scenario = { seed, folder, tamper, ...(await (seed % 8 ? randomFlow : otherRun)(seed, folder, config)) };
     const whole = await play(scenario);
     const faults = whole.faults.map((fault) => `seed ${seed}, no crash: ${fault}`);
     for (let at = 1; at <= whole.commits; at++) {
@@ -34,7 +36,7 @@ export async function simulate(seed, tamper) {
 }
 
 /** One run to its end, through a crash, questions and pauses for budget. */
-async function play({ seed, folder, flow, concurrency, tokens: firstBudget, tamper }, crash) {
+async function play({ seed, folder, spec, concurrency, tokens: firstBudget, tamper }, crash) {
   const world = createWorld(seed, crash?.at ?? 0);
   const { journal, log } = crashingJournal(crash, tamper);
   const { faults } = world;
@@ -42,6 +44,7 @@ async function play({ seed, folder, flow, concurrency, tokens: firstBudget, tamp
   for (let sitting = 0; sitting < 100 && !['completed', 'failed'].includes(result?.status); sitting++) {
     const runner = new Runner({
       journal,
+      kinds: allKinds,
       config,
       home: folder,
       env: {},
@@ -55,7 +58,7 @@ async function play({ seed, folder, flow, concurrency, tokens: firstBudget, tamp
     try {
       result = await (sitting
         ? runner.resume('run', watch)
-        : runner.runFlow(flow, { ...watch, runId: 'run', input: 'a request', workspace: folder }));
+        : runner.start(spec(world.tools), { ...watch, runId: 'run' }));
     } catch (error) {
       if (error.message !== CRASH) throw error;
       recordedCalls = log.steps.flatMap(({ result: step }) => world.calls[step?.reply?.opaque] ?? []);

@@ -3,6 +3,7 @@ import { scriptedModel } from '../../src/testing.ts';
 import { defineTool } from '../../src/tools/function-tool.ts';
 import { CONFIDENTIALITIES, exceeds } from '../../src/trust/label.ts';
 import { chance } from './chance.js';
+import { otherReply } from './other-runs.js';
 
 export const levelsIn = (text) => CONFIDENTIALITIES.filter((level) => text.includes(`CANARY-${level}`));
 
@@ -41,13 +42,12 @@ export function createWorld(seed, schedule) {
     const scripted = scriptedModel(
       async (request) => {
         const { prompt, maxTokens = Infinity } = request;
-        const [, id, cleared] =
-          /do:(\S+) cleared:(\w+)/.exec(request.messages[0].text) ??
-          /(?:Your|The) task\ndo:(\S+) cleared:(\w+)/.exec(prompt);
+        const [, id, cleared] = /do:(\S+) cleared:(\w+)/.exec(request.messages[0].text) ??
+          /(?:Your|The) task\ndo:(\S+) cleared:(\w+)/.exec(prompt) ?? [undefined, undefined, 'sensitive'];
         check(JSON.stringify(request.messages), clearance, `the model ${name}`);
         check(JSON.stringify(request.messages), cleared, `the task ${id}`);
         await turn();
-        const reply = behave(seed, id, request);
+        const reply = id ? behave(seed, id, request) : otherReply(seed, request);
         return { ...reply, usage: { input: estimateTokens(prompt), output: Math.min(60, maxTokens) } };
       },
       { name, clearance },
