@@ -26,10 +26,10 @@ export interface Finding {
 
 type Claim = Omit<Finding, 'file' | 'confirmed'>;
 
-/** The quotation comes first, so that a small model looks at the text before it judges. */
+/** The place comes before the verdict, so that a small model looks first. It gets no example: it would copy it. */
 const CLAIM = {
-  evidence: { type: 'string' },
   line: { type: 'integer' },
+  evidence: { type: 'string' },
   description: { type: 'string' },
   category: { type: 'string' },
   severity: { type: 'string', enum: SEVERITIES },
@@ -42,8 +42,8 @@ const schemaFor = (maxItems: number): JsonSchema => ({
   required: ['findings'],
 });
 const FORMAT = `Reply with JSON alone: {"findings": [...]}, with an empty list if this file has nothing to report. Each finding has:
-- "evidence": the faulty line, copied exactly
-- "line": the number in front of that line
+- "line": the number in front of the faulty line
+- "evidence": the code on that line, copied exactly
 - "description": what is wrong, in one sentence
 - "category": the kind of fault, in a word or two
 - "severity": ${SEVERITIES.join(', ')}`;

@@ -33,8 +33,10 @@ export const PROPOSAL: JsonSchema = {
   required: ['edits', 'summary'],
 };
 
-export const PROPOSAL_FORMAT = `Reply with JSON alone: {"edits": [...], "summary": "a commit subject"}. Each edit has:
-- "path": the file
+export const proposalFormat = (
+  file: string,
+): string => `Reply with JSON alone: {"edits": [...], "summary": ...}. The summary says in a few words what you changed. Each edit has:
+- "path": the file, such as ${file}
 - "old_string": the text to replace, copied exactly, without line numbers. It must be in the file once. Empty for a new file.
 - "new_string": the corrected text
 If the code is right as it is, give no edits and say why in the summary.`;

@@ -8,7 +8,7 @@ import { supplyFiles } from '../agent/workspace.ts';
 import { messageOf } from '../base/errors.ts';
 import { digest, excerpt } from '../base/text.ts';
 import { type Issue, openAt, specialist } from './audit.ts';
-import { applyEdits, type Change, PROPOSAL, PROPOSAL_FORMAT, type Proposal } from './edits.ts';
+import { applyEdits, type Change, PROPOSAL, type Proposal, proposalFormat } from './edits.ts';
 import type { EntryInput, FixFacts } from './machine.ts';
 import { type Prepared, runTests } from './suite.ts';
 import { testsTouched } from './test-files.ts';
@@ -69,7 +69,7 @@ async function attempt(work: Work): Promise<Outcome> {
   const task = `Fix this finding, and nothing else. Leave the existing tests as they are.\n${showFinding(issue)}\nThe faulty line: ${issue.evidence}`;
   const ask = [
     { title: 'Your task', text: task },
-    { title: 'Format', text: PROPOSAL_FORMAT },
+    { title: 'Format', text: proposalFormat(issue.file) },
   ];
   const applied = new Map<string, Change | { problem: string }>();
   const apply = async (proposal: Proposal): Promise<Change | { problem: string }> => {

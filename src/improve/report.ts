@@ -18,6 +18,8 @@ export interface ImproveReport {
   fixes: FixReport[];
   /** Findings for which no fix was tried. */
   open: Finding[];
+  /** How many findings were set aside, since what they quote is not in their file. */
+  unconfirmed: number;
   audited: number;
   /** Files that could not be read, or on which the model failed. */
   unaudited: string[];
@@ -32,6 +34,7 @@ export async function reportJob(job: JobContext<Progress>): Promise<JobResult> {
   const { audits, fixes, open } = await readCycles(job, input.cycles);
   const head = fixes.findLast(({ commit }) => commit)?.commit ?? base;
   const unaudited = [...audits].flatMap(([file, records]) => (records.every(({ data }) => data) ? [] : file));
+  const findings = [...audits.values()].flat().flatMap(({ data }) => (data ?? []) as Finding[]);
   await Worktree.remove(bench);
   const data: ImproveReport = {
     branch: head === base ? null : branch,
@@ -40,6 +43,7 @@ export async function reportJob(job: JobContext<Progress>): Promise<JobResult> {
     cycles: input.cycles.length,
     fixes,
     open: open.map(({ part: _, ...finding }) => finding),
+    unconfirmed: findings.filter(({ confirmed }) => !confirmed).length,
     audited: audits.size - unaudited.length,
     unaudited,
   };
@@ -47,7 +51,7 @@ export async function reportJob(job: JobContext<Progress>): Promise<JobResult> {
 }
 
 function showReport(
-  { branch, base, head, cycles, fixes, open, audited, unaudited }: ImproveReport,
+  { branch, base, head, cycles, fixes, open, unconfirmed, audited, unaudited }: ImproveReport,
   most: number,
 ): string {
   const short = (commit: string): string => commit.slice(0, 12);
@@ -70,6 +74,7 @@ function showReport(
     ...section('Coverage', [
       `${audited} of ${audited + unaudited.length} source files were audited, tests aside, starting from the commit ${short(base)}.`,
       ...(unaudited.length > 0 ? [`Not audited: ${nameSome(unaudited)}.`] : []),
+      ...(unconfirmed > 0 ? [`Findings set aside, since what they quote is not in the file: ${unconfirmed}.`] : []),
       `Cycles: ${cycles} of ${most}${cycles < most ? ', since the last one changed nothing' : ''}.`,
     ]),
   ].join('\n\n');

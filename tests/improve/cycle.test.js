@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { filesAsked } from '../iterative/support.js';
+import { claim, filesAsked } from '../iterative/support.js';
 import { call, tempFolder } from '../support/runs.js';
 import { consent, developer, edit, FIXES, fixOf, improving, outcomes, PROJECT } from './support.js';
 
@@ -70,6 +70,12 @@ describe('a cycle', () => {
     const project = improving(developer({}));
     expect((await project.improve({ cycles: 3 })).data).toMatchObject({ branch: null, cycles: 1 });
     expect(project.git('branch', '--list', 'better')).toBe('');
+  });
+
+  test('fixes nothing that the auditor made up, and says how much it set aside', async () => {
+    const result = await improving(() => ({ json: { findings: [claim()] } })).improve();
+    expect(result.data).toMatchObject({ fixes: [], unconfirmed: 4 });
+    expect(result.output).toContain('is not in the file: 4.');
   });
 
   test('fails, rather than find nothing, when the model can audit no file', async () => {
