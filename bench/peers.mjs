@@ -1,6 +1,6 @@
 // Weir beside its peers. docs/performance.md has the method.
 //   --lines a,b  --engines a,b  --samples N  --quick  --json FILE
-//   --cpu            compare CPU time instead of wall time, which helps on a busy machine
+//   --cpu            compare the main thread's CPU time, not wall time, which helps on a busy machine
 //   --profile FOLDER write a CPU profile of each sample
 import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
@@ -12,7 +12,7 @@ import { chosen, machine, median, shown, table } from './report.mjs';
 import { stage } from './stage.mjs';
 import { startSwarmServer } from './swarm-server.mjs';
 
-if (Number.parseInt(process.versions.node, 10) < 22) throw new Error('The peers need Node 22.13 or later.');
+if (!process.threadCpuUsage) throw new Error('This benchmark needs Node 22.19 or later.');
 
 const [string, boolean] = [{ type: 'string' }, { type: 'boolean' }];
 const { values: options } = parseArgs({
@@ -54,7 +54,7 @@ for (const name of trials) {
 }
 
 const lines = trials.flatMap((name) => TRIALS[name].lines.map((line) => judged(line, samples[name])));
-const method = `Medians of ${rounds}${options.cpu ? ', CPU time' : ''}. ${machine()}. ${versions()}.`;
+const method = `Medians of ${rounds}${options.cpu ? ", the main thread's CPU time" : ''}. ${machine()}. ${versions()}.`;
 console.log(
   table(['', ...engines.map((engine) => ENGINES[engine]), 'Best peer ÷ Weir', 'Goal', 'Met'], lines.map(row)),
 );

@@ -8,11 +8,11 @@ const { run, check, boundMs } = WORKS[settings.work]({ ...settings, passage: ope
 const { open } = await import(`./engines/${settings.engine}.mjs`);
 const engine = await open(settings);
 
-const cpuBefore = process.cpuUsage();
+const cpuBefore = process.threadCpuUsage();
 const start = performance.now();
 const result = await run(engine);
 const ms = performance.now() - start;
-const { user, system } = process.cpuUsage(cpuBefore);
+const { user, system } = process.threadCpuUsage(cpuBefore);
 const memoryMb = peakKilobytes() / 1024;
 
 check(result);

@@ -10,8 +10,8 @@ export async function open(settings) {
   const insert = db.prepare('INSERT INTO outputs VALUES (?)');
   const pending = [];
   const commit = db.transaction(() => {
- while (pending.length > 0) insert.run(pending.splice(0, 64).join('\0'));
- });
+    while (pending.length > 0) insert.run(pending.splice(0, 64).join('\0'));
+  });
   let committed;
   const recorded =
     (work) =>
