@@ -57,6 +57,18 @@ describe('quotations', () => {
     ]);
   });
 
+  it('that a model rearranged lead to the one sentence with all their words, which then speaks for itself', () => {
+    const text = 'Intro.\nOn 8 June the bank sued the firm.\nA lawyer resigned.';
+    const { events, gaps } = report([
+      text,
+      ['The firm sued the bank on 8 June', 'Firm sued bank'],
+      'The bank sued a lawyer',
+    ]);
+    const sentence = 'On 8 June the bank sued the firm.';
+    expect(events).toMatchObject([{ quote: sentence, description: sentence, line: 2 }]);
+    expect(gaps).toHaveLength(1);
+  });
+
   it('are found in a language that has no spaces', () => {
     expect(report(['晴れ。北門のポンプが故障した。', 'ポンプが故障']).events[0].quote).toBe('北門のポンプが故障した。');
   });

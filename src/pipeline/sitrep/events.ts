@@ -1,5 +1,14 @@
 import { excerpt } from '../../base/text.ts';
-import { isNegated, isSupportedBy, quotationFinder, type Span, sentenceAround, wordsOf } from './quotation.ts';
+import {
+  isNegated,
+  isSupportedBy,
+  quotationFinder,
+  type Span,
+  sentenceAround,
+  sentenceHolding,
+  tellingWords,
+  wordsOf,
+} from './quotation.ts';
 import { countLines, type Section } from './sections.ts';
 import { formatTiming, instantOf, type Timing, timeReader } from './time.ts';
 import type { Citation, SitrepEvent } from './types.ts';
@@ -35,7 +44,8 @@ export function verifyClaims(claims: Claim[], section: Section, { name, text }: 
   const find = quotationFinder(part);
   const result: Findings = { found: [], gaps: [] };
   for (const { quote, what } of claims) {
-    const span = find(quote);
+    const exact = find(quote);
+    const span = exact ?? sentenceHolding(part, quote);
     if (!span) {
       result.gaps.push(`Dropped, because its quotation is not in ${name}: "${excerpt(what || quote, 160)}"`);
       continue;
@@ -47,7 +57,7 @@ export function verifyClaims(claims: Claim[], section: Section, { name, text }: 
       start: section.start + start,
       end: section.start + end,
       line: section.line + countLines(part.slice(0, start)),
-      description: isSupportedBy(what, quoted) ? oneLine(what) : quoted,
+      description: exact && isSupportedBy(what, quoted) ? oneLine(what) : quoted,
     });
   }
   return result;
@@ -78,10 +88,9 @@ export function mergeFindings(findings: Finding[], sources: Source[]): { events:
     if (timing.ambiguous && !ambiguous.has(name)) ambiguous.set(name, `line ${finding.line}: ${timing.ambiguous}`);
     const citation = { source: name, line: finding.line, quote: oneLine(text.slice(finding.start, finding.end)) };
     const event = { time: formatTiming(timing), description: finding.description, ...citation, also: [] };
-    const words = wordsOf(citation.quote);
-    const candidate = { event, finding, timing, words: new Set(words.filter(isTelling)) };
+    const candidate = { event, finding, timing, words: tellingWords(citation.quote) };
 
-    const key = `${event.time} ${words.join(' ')}`;
+    const key = `${event.time} ${wordsOf(citation.quote).join(' ')}`;
     const date = formatTiming({ day: timing.day }) ?? '';
     const sameDay = days.get(date) ?? [];
     days.set(date, sameDay);
@@ -99,9 +108,6 @@ export function mergeFindings(findings: Finding[], sources: Source[]): { events:
   );
   return { events, gaps };
 }
-
-const FILLERS = new Set('a an the on at in of and is are was were has have had been its'.split(' '));
-const isTelling = (word: string) => !FILLERS.has(word);
 
 /** Another source says all that one says, and maybe more. Anything looser would merge "north gate" with "south gate". */
 function retells(a: Candidate, b: Candidate): boolean {

@@ -10,6 +10,13 @@ export function wordsOf(text: string): string[] {
   return (text.match(WORD) ?? []).map(fold);
 }
 
+const FILLERS = new Set('a an the on at in of by and is are was were has have had been its'.split(' '));
+
+/** A text's words, less those that any retelling may add or leave out. */
+export function tellingWords(text: string): Set<string> {
+  return new Set(wordsOf(text).filter((word) => !FILLERS.has(word)));
+}
+
 export interface Span {
   start: number;
   end: number;
@@ -39,6 +46,18 @@ export function quotationFinder(text: string): (quote: string) => Span | undefin
     given.set(key, index);
     return span;
   };
+}
+
+/** The one sentence that holds every word of a quotation which a model has rearranged. */
+export function sentenceHolding(text: string, quote: string): Span | undefined {
+  const wanted = [...tellingWords(quote)];
+  const ends = [...[...text.matchAll(SENTENCE_END)].map((end) => end.index + end[0].length), text.length];
+  const holders = ends.flatMap((end, index) => {
+    const sentence = text.slice(ends[index - 1] ?? 0, end);
+    const words = tellingWords(sentence);
+    return wanted.every((word) => words.has(word)) ? { start: end - sentence.trimStart().length, end } : [];
+  });
+  return wanted.length >= SHORTEST_QUOTATION && holders.length === 1 ? holders[0] : undefined;
 }
 
 /** A sentence ends at its stop, at a blank line, or at a line break that is not followed by a small letter. */
