@@ -3,7 +3,7 @@ import type { Host } from '../runtime/host.ts';
 import { PostgresJournal } from './postgres-journal.ts';
 import { temporalSettings } from './temporal.ts';
 import { TemporalRun } from './temporal-host.ts';
-import { Workflows } from './workflows.ts';
+import { loadClientSdk, Workflows } from './workflows.ts';
 
 export interface ClusterOptions {
   /** A PostgreSQL URL. */
@@ -23,6 +23,7 @@ export interface Cluster {
 
 export async function openCluster({ database, temporal, env = process.env }: ClusterOptions): Promise<Cluster> {
   const settings = temporal === undefined ? undefined : temporalSettings(temporal, env);
+  if (settings) await loadClientSdk();
   const journal = await PostgresJournal.open(database);
   const workflows = settings && new Workflows(settings, journal.id);
   return {

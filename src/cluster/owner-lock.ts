@@ -5,6 +5,11 @@ export const HAS_OWNER = `EXISTS (
   SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = ${LOCKS.owner} AND objid = number::oid
     AND objsubid = 2 AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`;
 
+/** Likewise: whether its workflow has lately taken a turn, or, should Temporal be down, a worker is still on a job. */
+export const WITH_WORKERS = `(coalesce(lease > now(), false) OR EXISTS (
+  SELECT FROM weir.jobs j JOIN weir.workers w ON w.id = j.worker
+  WHERE j.run = number AND j.state = 'held' AND w.seen + w.dead_after > now()))`;
+
 /** The server finds a vanished machine in half a minute, and waits a moment for an owner that is just leaving. */
 const SETTINGS = `SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
   SET idle_session_timeout = 0; SET lock_timeout = '1s'`;

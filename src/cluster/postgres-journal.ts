@@ -4,7 +4,7 @@ import type { RunEvent, RunStatus } from '../journal/events.ts';
 import type { Inbox, Journal, OwnedRun, RunSettings, RunSpec, RunSummary, Step } from '../journal/types.ts';
 import { Batch, type Epoch } from './batch.ts';
 import { Database, type DatabaseOptions } from './database.ts';
-import { HAS_OWNER, OwnerLock } from './owner-lock.ts';
+import { HAS_OWNER, OwnerLock, WITH_WORKERS } from './owner-lock.ts';
 import { readEvents, readInbox, readJson } from './reads.ts';
 import { keyOf, migrate } from './schema.ts';
 
@@ -19,7 +19,6 @@ interface RunRow {
   unowned: boolean;
 }
 
-const WITH_WORKERS = 'coalesce(lease > now(), false)';
 const SUMMARY = `SELECT id, about, status, created_at, updated_at, settings, has_transcripts,
   status = 'running' AND NOT ${WITH_WORKERS} AND NOT ${HAS_OWNER} AS unowned FROM weir.runs`;
 const PARTS = ['specs', 'events', 'records', 'steps', 'cells', 'answers', 'jobs'];

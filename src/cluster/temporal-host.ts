@@ -8,6 +8,7 @@ import { Questions } from '../runtime/questions.ts';
 import { Batch, type Epoch } from './batch.ts';
 import { LOCKS, type Query } from './database.ts';
 import { readJobs } from './job-table.ts';
+import { WITH_WORKERS } from './owner-lock.ts';
 import type { PostgresJournal } from './postgres-journal.ts';
 import { readEvents } from './reads.ts';
 import { ownNames, readRoster } from './roster.ts';
@@ -29,6 +30,20 @@ const DESERTED: Ended = {
     '--temporal and --database. Then resume it.',
 };
 
+/** There is a row for as long as the workers have not ended the sitting. */
+const STATE = `SELECT NOT ${WITH_WORKERS} AS deserted, cancel_requested AS cancelled,
+    (SELECT count(*)::integer FROM weir.answers WHERE run = $1) AS answers,
+    (SELECT count(*) || ' ' || sum(ticket) FROM weir.jobs WHERE run = $1 AND state = 'parked') AS parked
+  FROM weir.runs WHERE number = $1 AND epoch = $2 AND lease IS NOT NULL`;
+
+interface State {
+  deserted: boolean;
+  cancelled: boolean;
+  answers: number;
+  /** Changes whenever a job is parked. */
+  parked: string | null;
+}
+
 /** Hands a run to the workers, and follows it in the journal. If this process dies, the run goes on without it. */
 export class TemporalRun {
   private readonly at: Epoch;
@@ -38,8 +53,6 @@ export class TemporalRun {
   /** Requests that `onApproval` is done with, and that the workers have yet to hear of. */
   private passed: string[] = [];
   private cursor = 0;
-  /** What the inbox held when the workflow was last woken for it. */
-  private inboxSize = 0;
   private stopped?: Ended;
   private fault?: { error: unknown };
 
@@ -117,43 +130,37 @@ export class TemporalRun {
   /** Returns when the workers have ended the sitting, or with an ending when they no longer can. */
   private async follow(): Promise<Ended | undefined> {
     const { watch, bench } = this.sitting;
+    const { run, epoch } = this.at;
+    let before: State = { deserted: false, cancelled: false, answers: 0, parked: null };
     let told: Ended | undefined;
     for (let desertedMs = 0; ; await sleep(POLL_MS)) {
       if (watch.signal?.aborted) this.stopped ??= INTERRUPTED;
-      const [run] = await this.query<{ lapsed: boolean; cancelled: boolean; answers: number }>(
-        `SELECT lease < now() AS lapsed, cancel_requested AS cancelled,
-           (SELECT count(*)::integer FROM weir.answers WHERE run = $1) AS answers
-         FROM weir.runs WHERE number = $1 AND epoch = $2 AND lease IS NOT NULL`,
-        [this.at.run, this.at.epoch],
-      );
-      if (!run) return undefined;
+      const [state] = await this.query<State>(STATE, [run, epoch]);
+      if (!state) return undefined;
       await this.show();
-      desertedMs = run.lapsed ? desertedMs + POLL_MS : 0;
-      if (run.lapsed && (run.cancelled || this.stopped)) return run.cancelled ? CANCELLED : this.stopped;
+      if (state.deserted && (state.cancelled || this.stopped)) return state.cancelled ? CANCELLED : this.stopped;
+      desertedMs = state.deserted ? desertedMs + POLL_MS : 0;
       if (desertedMs > PATIENCE_MS) return DESERTED;
 
-      const inboxSize = run.answers + Number(run.cancelled);
-      await this.ask(inboxSize > this.inboxSize);
+      const mail = state.answers !== before.answers || state.cancelled !== before.cancelled;
+      if (watch.onApproval && (mail || state.parked !== before.parked)) await this.ask();
+      before = state;
       const passed = this.passed.splice(0);
-      if (passed.length === 0 && told === this.stopped && inboxSize === this.inboxSize) continue;
-      [told, this.inboxSize] = [this.stopped, inboxSize];
+      if (!mail && passed.length === 0 && told === this.stopped) continue;
+      told = this.stopped;
       await this.query(
         'UPDATE weir.runs SET passed = passed || $3::text[], stop = coalesce(stop, $4) WHERE number = $1 AND epoch = $2',
-        [this.at.run, this.at.epoch, passed.length > 0 ? passed : null, told && JSON.stringify(told)],
+        [run, epoch, passed.length > 0 ? passed : null, told && JSON.stringify(told)],
       );
       this.workflows.wake(bench.runId, this.at);
     }
   }
 
   /** Asks about the jobs that are parked, and withdraws the questions that were answered elsewhere. */
-  private async ask(newAnswers: boolean): Promise<void> {
-    const { view, watch, log } = this.sitting;
-    if (!watch.onApproval) return;
-    const unasked = [...view.approvals.keys()].some((id) => !this.asked.has(id));
-    if (!unasked && !newAnswers) return;
+  private async ask(): Promise<void> {
     const rows = await readJobs(this.query, this.at.run);
     const requests = rows.flatMap((row) => (row.state === 'parked' ? row.result.requests : []));
-    const { answers } = await log.inbox();
+    const { answers } = await this.sitting.log.inbox();
     for (const request of requests) this.asked.set(request.id, request);
     this.questions.ask(requests.filter((request) => !isAnswered(request, answers)));
     this.questions.withdraw(

@@ -1,3 +1,4 @@
+import { realpath } from 'node:fs/promises';
 import type { Workbench } from '../agent/workbench.ts';
 import { WeirError } from '../base/errors.ts';
 import type { RunEvent } from '../journal/events.ts';
@@ -38,7 +39,7 @@ export async function openWorkerBench({ id, profile, journal, runner }: Site, ru
   if (!definition) throw new Replaced();
   const { baseUrl, concurrency } = runner.options;
   const settings = { baseUrl, concurrency, ...definition.settings };
-  const spec = serves(profile, definition.spec.workspace) ? definition.spec : withoutWorkspace(definition.spec);
+  const spec = await onThisMachine(definition.spec, profile);
   const bench = openBench(
     { ...runner.equipment({}), lane: (endpoint, slots) => sharedLane(db, id, endpoint, slots) },
     { id: definition.id, spec, settings, journal, log: undefined as unknown as RunLog },
@@ -66,8 +67,10 @@ export async function openWorkerBench({ id, profile, journal, runner }: Site, ru
   return { bench, kinds: await runner.kindsFor(spec.kind), events };
 }
 
-/** A folder of the same name on this machine may hold anything, so the path is not even given out. */
-function withoutWorkspace(spec: RunSpec): RunSpec {
+/** A folder of the same name that the worker does not serve may hold anything, so its path is not even given out. */
+async function onThisMachine(spec: RunSpec, profile: Profile): Promise<RunSpec> {
+  const workspace = await realpath(spec.workspace).catch(() => undefined);
+  if (workspace && serves(profile, workspace)) return { ...spec, workspace };
   return {
     ...spec,
     get workspace(): string {

@@ -1,5 +1,4 @@
 import type { Client, Connection } from '@temporalio/client';
-import { WeirError } from '../base/errors.ts';
 import type { Epoch } from './batch.ts';
 import { loadPeer } from './peers.ts';
 import { controlQueue, type TemporalSettings, temporalError } from './temporal.ts';
@@ -7,7 +6,8 @@ import { controlQueue, type TemporalSettings, temporalError } from './temporal.t
 /** Long enough to outlast a restart of the server. */
 const START_MS = 30_000;
 
-const loadClientSdk = () => loadPeer(() => import('@temporalio/client'), '--temporal', ['pg', '@temporalio/client']);
+export const loadClientSdk = () =>
+  loadPeer(() => import('@temporalio/client'), '--temporal', ['pg', '@temporalio/client']);
 
 /** The workflows of one database. It connects on first use, so that looking at runs needs no Temporal. */
 export class Workflows {
@@ -30,7 +30,7 @@ export class Workflows {
         }),
       );
     } catch (error) {
-      throw error instanceof WeirError ? error : temporalError(this.settings, error);
+      throw temporalError(this.settings, error);
     }
   }
 
