@@ -3,7 +3,7 @@ import type { TaskInput } from '../engine/dag-shape.ts';
 import type { Task } from '../flow/types.ts';
 import { BUILT_IN_TOOLS, DEFAULT_OPERATIONS, type Operation } from '../trust/capabilities.ts';
 import type { JobContext } from './job.ts';
-import { approvalId } from './tool-calls.ts';
+import { approvalId } from './job.ts';
 import type { ToolWishes } from './toolset.ts';
 
 /**

@@ -7,7 +7,7 @@ import { Agent } from './agent.ts';
 import { converse, USUAL_TURNS } from './conversation.ts';
 import { hooksFor, recallLesson, shareInsight } from './insights.ts';
 import type { JobContext, JobResult } from './job.ts';
-import { destinationOf, nodeModel } from './mesh.ts';
+import { destinationOf, nodeModel, refused } from './mesh.ts';
 import { withRetries } from './recovery.ts';
 import { labelOfPart, scopeOf } from './scope.ts';
 import type { Section } from './thread.ts';
@@ -86,7 +86,7 @@ function handoffTool(flow: HandoffFlow, edges: HandoffEdge[]): EngineTool {
     async act(args, { job }, record) {
       const to = args.target as string;
       const decision = gate(job.label, (await destinationOf(job, flow, to)) as Destination);
-      if (decision.verdict !== 'allow') return record({ text: `Refused: ${decision.reason}`, error: 'refused' });
+      if (decision.verdict !== 'allow') return record(refused(decision.reason));
       job.audit({ action: 'handoff', decision: 'allowed', target: to });
       return record({ text: `Handed to ${to}.`, handoff: { to, task: args.task as string } });
     },

@@ -3,11 +3,11 @@ import type { RunView, TaskView } from '../journal/view.ts';
 import { parameters } from '../tools/page.ts';
 import { join, type Label, PUBLIC } from '../trust/label.ts';
 import type { Agent } from './agent.ts';
-import { readable } from './mesh.ts';
 import { viewOf } from './run-state.ts';
 import { labelOfPart, personasOf, type Scope, scopeOf } from './scope.ts';
 import type { CallResult } from './tool-calls.ts';
 import type { EngineTool } from './toolset.ts';
+import { readable, withheld } from './withholding.ts';
 
 export function describePersonas(personas: Map<string, Persona>): string {
   return [...personas].map(([name, { description }]) => `- ${name}${description ? `: ${description}` : ''}`).join('\n');
@@ -28,8 +28,7 @@ function tool(
     resource: name,
     async act(args, agent, record) {
       const result = await look(agent, await scopeOf(agent.job), args);
-      const refusal = result.label && agent.refusal(result.label);
-      return record(refusal ? { text: `Refused: ${refusal}`, error: 'refused' } : result);
+      return record(withheld(agent, result.label ?? PUBLIC) ?? result);
     },
   };
 }

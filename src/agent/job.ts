@@ -1,4 +1,5 @@
 import { messageOf, WeirError } from '../base/errors.ts';
+import { digest } from '../base/text.ts';
 import type { Job, Outcome } from '../engine/machine.ts';
 import type { ApprovalRequest, AuditEntry, EventBody, JobRecord, RunEvent } from '../journal/events.ts';
 import type { Step } from '../journal/types.ts';
@@ -139,6 +140,13 @@ export class JobContext<Input = unknown> {
     if (approved === undefined) throw this.waitFor([request]);
     return approved;
   }
+}
+
+/** Short enough to type, and with no character that a shell or an option parser would take for its own. */
+export function approvalId(...parts: string[]): string {
+  return Buffer.from(digest(JSON.stringify(parts)), 'base64url')
+    .toString('hex')
+    .slice(0, 16);
 }
 
 /** Whether an error ends more than the attempt or job that met it. */

@@ -1,11 +1,14 @@
+import { isRecord } from '../base/json.ts';
 import type { TaskInput, TaskResultRef } from '../engine/dag-shape.ts';
 import type { Scope as ExpressionScope } from '../flow/expression.ts';
+import { referencesIn } from '../flow/references.ts';
 import type { Task } from '../flow/types.ts';
 import type { JobRecord } from '../journal/events.ts';
 import { nameSome } from './coverage.ts';
 import type { JobContext } from './job.ts';
 import type { Scope } from './scope.ts';
 import type { Section } from './thread.ts';
+import { cached } from './workbench.ts';
 
 export interface TaskInputs {
   sections: Section[];
@@ -15,7 +18,8 @@ export interface TaskInputs {
 }
 
 /** A plan or list that was expanded into tasks is left out above this size: passing it on would make cost quadratic. */
-const LONGEST_EXPANDED = 4000;
+const LONGEST_SHARED = 4000;
+const SHARED_OUT = '(A long list of work, shared out among other tasks.)';
 
 /** Reads what a task is given: the flow's input, its dependencies' outputs, and any feedback from a loop. */
 export async function readInputs(job: JobContext<TaskInput>, scope: Scope, task: Task): Promise<TaskInputs> {
@@ -35,15 +39,33 @@ export async function readInputs(job: JobContext<TaskInput>, scope: Scope, task:
     tasks[id] = { output: record ? resultValue(record) : null, status: status === 'not_taken' ? 'skipped' : status };
     if (status === 'failed' || status === 'skipped') absent.push(input);
     if (record?.output === undefined) continue;
-    const expanded = from?.kind === 'list' ? task.for_each?.includes(id) : !from && isPlan(record);
     const title = `Result of "${id}"`;
-    if (expanded && record.output.length > LONGEST_EXPANDED)
-      sections.push({ title, text: '(A long list of work, shared out among other tasks.)' });
-    else sections.push({ title, text: record.output, ref });
+    const text = record.output.length > LONGEST_SHARED ? shortened(job, task, id, record) : undefined;
+    sections.push(text === undefined ? { title, text: record.output, ref } : { title, text });
   }
   const missing = absent.length > 0 ? nameSome(absent.map(({ task: id, status }) => `${id} (${status})`)) : undefined;
   if (missing) sections.push({ title: 'Missing', text: `These tasks gave no full result: ${missing}.` });
   return { sections, missing, tasks };
+}
+
+/** An input without the plan or the long list that was shared out from it, if it holds one. The rest of it stays. */
+function shortened(
+  { bench, input }: JobContext<TaskInput>,
+  task: Task,
+  id: string,
+  record: JobRecord,
+): string | undefined {
+  if (isPlan(record)) return SHARED_OUT;
+  if (input.from?.kind !== 'list') return undefined;
+  return cached(bench, `shortened ${input.from.ref} ${id}`, () => {
+    const value = resultValue(record);
+    const lists = referencesIn(task.for_each as string)
+      .filter(([variable, name, part]) => variable === 'tasks' && name === id && part === 'output')
+      .map((chain) => chain.slice(3).reduce((held, field) => (isRecord(held) ? held[field] : undefined), value))
+      .filter((list) => JSON.stringify(list)?.length > LONGEST_SHARED);
+    if (lists.length === 0) return undefined;
+    return JSON.stringify(value, (_key, part: unknown) => (lists.includes(part) ? SHARED_OUT : part));
+  });
 }
 
 const isPlan = (record: JobRecord): boolean =>

@@ -1,6 +1,7 @@
 import type { Persona } from '../config/types.ts';
 import type { TaskFacts, TaskInput } from '../engine/dag-shape.ts';
 import type { Condition, DagFlow, Task } from '../flow/types.ts';
+import { workspaceLabel } from '../trust/label.ts';
 import { Agent } from './agent.ts';
 import { type Brief, converse } from './conversation.ts';
 import { grantedWishes } from './grants.ts';
@@ -68,6 +69,7 @@ export async function work(assignment: Assignment): Promise<JobResult> {
   });
   const feedback = await readFeedback(job);
   const files = task.file_tree ? await listSources(job) : undefined;
+  if (task.files?.length) job.absorb(workspaceLabel(task.files[0]));
   agent.checkClearance();
   const tree = files
     ? [{ title: 'Files of the project', text: describeFiles(files, batchBytes(agent.window) / 2) }]
@@ -80,8 +82,10 @@ export async function work(assignment: Assignment): Promise<JobResult> {
   const verifier =
     task.verification && personasOf(job.bench, scope.flow).get(task.verification.verifier_persona ?? task.specialist);
   if (verifier) job.absorb(labelOfPart(scope, verifier));
+  // An item's result rests on that item, and not on the others in a written list.
+  const own = task.for_each === undefined ? task : { ...task, for_each: undefined };
   const reused = await reusableResult(agent, {
-    definition: [task, persona, verifier, planner?.instructions, job.input.spentLoops, job.bench.spec.allow],
+    definition: [own, persona, verifier, planner?.instructions, job.input.spentLoops, job.bench.spec.allow],
     inputs: [...assignment.inputs, ...feedback, ...(typeof task.mandate === 'string' ? assignment.item : ask)],
     supplied: files ? [...given, { text: JSON.stringify(files) }] : given,
   });
@@ -139,7 +143,10 @@ class Attempts {
       });
     } catch (error) {
       if (!(error instanceof GaveUp)) throw error;
-      if (this.partPlan) return this.withPlan({ output: this.partPlan.output }, this.partPlan.reading);
+      if (this.partPlan) {
+        const { output, reading } = this.partPlan;
+        return this.assess('part', { output }, reading);
+      }
       if (!this.planner?.canDoWithoutPlan || error.failure.type === 'error') throw error;
       const problem = `all of it, and the engine shared out the files instead. ${error.failure.message}`;
       return this.withPlan({ output: '[]' }, { tasks: [], problems: [problem] });
@@ -148,8 +155,7 @@ class Attempts {
 
   private async attempt({ key, correction }: Attempt): Promise<JobResult> {
     const { agent, planner } = this;
-    const { job, task, mandate } = this.assignment;
-    const schema = task.output_schema;
+    const schema = this.assignment.task.output_schema;
     const problemWith = async (text: string): Promise<string | undefined> => {
       if (!planner) return schema && (await readTyped(text, schema)).problem;
       const { tasks, problems } = await planner.read(text);
@@ -173,7 +179,13 @@ class Attempts {
       if (reading.problem !== undefined) throw new AttemptFailure('validation', reading.problem, { output: text });
       Object.assign(result, { data: reading.value, output: JSON.stringify(reading.value) });
     }
+    return this.assess(key, result, plan);
+  }
 
+  /** Puts a well-formed result to the judge, the back-edges and the verifiers. Throws `AttemptFailure` if it falls. */
+  private async assess(key: string, result: JobResult, plan?: PlanReading): Promise<JobResult> {
+    const { agent } = this;
+    const { job, task, mandate } = this.assignment;
     const submission: Submission = {
       mandate,
       output: result.output as string,
@@ -195,7 +207,10 @@ class Attempts {
     if (holding.length > 0) Object.assign(result, { loopExhausted: true, reason: 'its loop ran out' });
     if (holding.length === 0 && judgement && judgement.score < PASS_MARK) {
       const message = [`The work scored ${judgement.score}, and ${PASS_MARK} passes.`, ...judgement.notes].join('\n');
-      throw new AttemptFailure('validation', message, { output: text, signature: judgement.unmet.join() || undefined });
+      throw new AttemptFailure('validation', message, {
+        output: submission.output,
+        signature: judgement.unmet.join() || undefined,
+      });
     }
     if (task.verification && !exhausted) await this.putToVerifiers(`${key}.verifier.`, submission);
     return plan ? this.withPlan(result, plan) : result;

@@ -3,16 +3,18 @@ import type { Persona } from '../config/types.ts';
 import type { GatherInput, TaskFacts, TaskInput } from '../engine/dag-shape.ts';
 import { planFor } from '../engine/plan.ts';
 import { type Scope as ExpressionScope, evaluate, render, showTemplate, subFlowValues } from '../flow/expression.ts';
+import { placesItem } from '../flow/references.ts';
 import type { DagFlow, Task } from '../flow/types.ts';
 import { exceeds, type Label, labelFrom } from '../trust/label.ts';
 import { nameSome } from './coverage.ts';
 import type { JobContext, JobResult } from './job.ts';
+import { approvalId } from './job.ts';
 import type { GeneratedTask } from './plan-reading.ts';
 import { labelOfPart, type Opening, personasOf, type Scope, scopeOf, tasksOf } from './scope.ts';
-import { readInputs, resultValue, type TaskInputs } from './task-inputs.ts';
+import { readFeedback, readInputs, resultValue } from './task-inputs.ts';
 import { work } from './task-work.ts';
-import { renderSections } from './thread.ts';
-import { approvalId } from './tool-calls.ts';
+import { renderSections, type Section } from './thread.ts';
+import { cached } from './workbench.ts';
 
 const LONGEST_LIST = 10_000;
 
@@ -46,12 +48,14 @@ export async function taskJob(job: JobContext<TaskInput>): Promise<JobResult> {
     if (items) return { data: items, facts: { items: items.length } satisfies TaskFacts };
   }
   const mandate = typeof task.mandate === 'string' ? task.mandate : await render(task.mandate, variables);
-  if (task.flow) return openSubFlow(job, scope, task, mandate, inputs, variables);
-
   const item =
-    isItem && typeof task.mandate === 'string'
+    isItem && cached(bench, task, () => showsItem(task))
       ? [{ title: 'Your item', text: typeof origin === 'string' ? origin : JSON.stringify(origin) }]
       : [];
+  if (task.flow) {
+    const handed = [...inputs.sections, ...(await readFeedback(job)), ...(mandate ? [{ text: mandate }] : []), ...item];
+    return openSubFlow(job, scope, task, handed, variables);
+  }
   const result = await work({
     job,
     scope,
@@ -69,6 +73,11 @@ export async function taskJob(job: JobContext<TaskInput>): Promise<JobResult> {
   }
   if (inputs.missing) job.warn(`It ran without: ${inputs.missing}.`);
   return result;
+}
+
+/** Whether the engine has to show a `for_each` task its item, since the flow puts it nowhere. */
+export function showsItem({ mandate, flow }: Task): boolean {
+  return ![mandate, ...Object.values(flow?.with ?? {})].some(placesItem);
 }
 
 function listIn(value: unknown): unknown[] {
@@ -96,19 +105,11 @@ async function openSubFlow(
   job: JobContext,
   scope: Scope,
   task: Task,
-  mandate: string,
-  inputs: TaskInputs,
+  sections: Section[],
   variables: ExpressionScope,
 ): Promise<JobResult> {
   const flow = task.flow as NonNullable<Task['flow']>;
   const data: Opening = { path: [...scope.path, task.id], params: await subFlowValues(flow, variables) };
-  const sections = [...inputs.sections, ...(mandate ? [{ text: mandate }] : [])];
-  if (typeof variables.index === 'number' && Object.keys(flow.with).length === 0) {
-    sections.push({
-      title: 'Item',
-      text: typeof variables.item === 'string' ? variables.item : JSON.stringify(variables.item),
-    });
-  }
   const output = sections.length === 1 ? (sections[0]?.text as string) : renderSections(sections);
   return { data, output, opens: planFor(flow.definition, job.bench.config.limits) };
 }

@@ -2,7 +2,6 @@ import { messageOf } from '../base/errors.ts';
 import { canonicalJson } from '../base/json.ts';
 import { digest, excerpt, nearest } from '../base/text.ts';
 import type { ApprovalRequest } from '../journal/events.ts';
-import type { Cells } from '../journal/types.ts';
 import type { ToolCall } from '../models/types.ts';
 import { toolArguments } from '../tools/schema-check.ts';
 import type { Tool, ToolContext, ToolResult } from '../tools/types.ts';
@@ -10,7 +9,8 @@ import { BUILT_IN_TOOLS } from '../trust/capabilities.ts';
 import { gate } from '../trust/gate.ts';
 import type { Agent } from './agent.ts';
 import { breakerRefusal, reportToBreaker } from './breaker.ts';
-import { stopsRun, together } from './job.ts';
+import { approvalId, stopsRun, together } from './job.ts';
+import { SideEffects } from './side-effects.ts';
 import type { EngineTool, Toolset } from './toolset.ts';
 
 export interface CallResult extends ToolResult {
@@ -18,6 +18,8 @@ export interface CallResult extends ToolResult {
   handoff?: { to: string; task: string };
   /** It is an earlier attempt's result. */
   cached?: boolean;
+  /** A refusal in full, where `text` leaves out what the agent may not know. */
+  reason?: string;
   /** The page size that it was asked for. */
   maxChars?: number;
 }
@@ -28,14 +30,6 @@ export interface ToolStep {
   name: string;
   arguments: Record<string, unknown>;
   result: CallResult;
-}
-
-/** What is known of a call that must not be made twice. It outlives attempts, loops and processes. */
-interface Effect {
-  tries: number;
-  /** The latest try has no known outcome. */
-  open?: boolean;
-  result?: CallResult;
 }
 
 interface Pending {
@@ -56,14 +50,13 @@ const changes = (tool: Pending['tool']): boolean => !!tool && tool.effect !== 'r
 
 /** Makes the tool calls of one attempt. */
 export class ToolCaller {
-  private readonly occurrences = new Map<string, number>();
-  private readonly effects: string;
+  private readonly effects: SideEffects;
 
   constructor(
     private readonly agent: Agent,
     private readonly toolset?: Toolset,
   ) {
-    this.effects = `effects:${agent.job.task}`;
+    this.effects = new SideEffects(agent.job);
   }
 
   /** The calls of one turn. All are put to the gate before any starts, so a person sees their questions together. */
@@ -74,33 +67,39 @@ export class ToolCaller {
     for (const item of pending) if (!item.result) item.result = await this.vet(item, questions);
     if (questions.length > 0) throw job.waitFor(questions);
 
+    // A handoff carries all that its sender has read, so it goes once the other results are in.
+    for (const handoffs of [false, true]) {
+      await this.makeAll(
+        pending.filter(({ tool }) => (tool?.resource === 'handoff') === handoffs),
+        calls.length,
+      );
+    }
+    return pending.map(({ result }) => result as CallResult);
+  }
+
+  /** Calls run side by side, except that changes to one thing keep their order. */
+  private async makeAll(pending: Pending[], siblings: number): Promise<void> {
     const running: Promise<CallResult>[] = [];
     for (const item of pending) {
       const earlier = running.filter((_call, index) => {
         const { tool } = pending[index] as Pending;
         return tool?.resource === item.tool?.resource && (changes(tool) || changes(item.tool));
       });
-      running.push(Promise.all(earlier).then((results) => this.make(item, results, calls.length)));
+      running.push(Promise.all(earlier).then((results) => this.make(item, results, siblings)));
     }
-    const results = await together(running);
-    for (const [index, result] of results.entries()) this.takeIn(pending[index] as Pending, result);
-    return results;
+    for (const [index, result] of (await together(running)).entries()) this.takeIn(pending[index] as Pending, result);
   }
 
   private place(key: string, call: ToolCall): Pending {
+    const { job } = this.agent;
     const tool = this.toolset?.byName.get(call.name);
     const request = digest(call.name + canonicalJson(call.arguments));
-    const occurrence = (this.occurrences.get(request) ?? 0) + 1;
-    this.occurrences.set(request, occurrence);
-    const { job } = this.agent;
-    const effect =
-      tool?.effect === 'change'
-        ? `${request}:${occurrence}`
-        : tool?.effect === 'edit'
-          ? `${job.job.key} ${key} ${request}`
-          : undefined;
     const result = job.recorded<ToolStep>(key, request)?.result.result;
-    return { key, request, call, tool, effect, result, recorded: !!result };
+    const item: Pending = { key, request, call, tool, result, recorded: !!result };
+    if (tool?.effect === 'change') item.effect = this.effects.claim(request);
+    // An edit acts on the files as they are now, so only a replay of this very step is the same call.
+    if (tool?.effect === 'edit') item.effect = `${job.job.key} ${key} ${request}`;
+    return item;
   }
 
   /** Gives a result if the call may not or need not be made. What a person has yet to answer goes to `questions`. */
@@ -117,7 +116,7 @@ export class ToolCaller {
     const decision = tool.destination && gate(job.label, tool.destination);
     const refusal = agent.refusal(tool.label) ?? (decision?.verdict === 'refuse' ? decision.reason : undefined);
     if (refusal) return { text: `Refused: ${refusal}`, error: 'refused' };
-    const effect = await this.effectOf(item);
+    const effect = item.effect ? await this.effects.known(item.effect) : undefined;
     if (effect?.result) {
       const text = `[This call was made in an earlier attempt and has not been repeated. Its recorded result:]\n${effect.result.text}`;
       return { ...effect.result, text, cached: true };
@@ -137,7 +136,7 @@ export class ToolCaller {
         standing,
       });
     }
-    if (effect?.open) needed.push(this.doubt(item, effect));
+    if (effect?.open) needed.push(this.effects.doubt(item.effect as string, item.call, effect.tries));
     for (const request of needed) {
       const approved = await job.answerTo(request);
       if (approved === undefined) questions.push(request);
@@ -177,7 +176,7 @@ export class ToolCaller {
     if (open) return this.record(item, { text: open, error: 'mistake' });
 
     const { log, now, runId } = job.bench;
-    const tries = effect ? await this.withEffects((cells) => begin(cells, effect)) : 0;
+    const tries = effect ? await this.effects.begin(effect) : 0;
     job.emit({ type: 'tool_started', task: job.task, tool: call.name });
     await log.committed({ sync: changes(tool) });
     item.started = now();
@@ -193,14 +192,14 @@ export class ToolCaller {
     } catch (error) {
       if (context.signal.aborted) throw context.signal.reason;
       if (stopsRun(error)) {
-        if (effect) await this.withEffects((cells) => end(cells, effect));
+        if (effect) await this.effects.end(effect);
         throw error;
       }
       result = { text: `The tool failed: ${messageOf(error)}`, error: 'fault' };
     }
     context.signal.throwIfAborted();
     await reportToBreaker(job.bench, tool, result);
-    if (result.error === 'unknown' && effect) throw job.waitFor([this.doubt(item, { tries }, result.text)]);
+    if (result.error === 'unknown' && effect) throw job.waitFor([this.effects.doubt(effect, call, tries, result.text)]);
 
     const label = result.error === 'refused' ? result.label : (result.label ?? tool.label);
     const refusal = label && agent.refusal(label);
@@ -211,20 +210,18 @@ export class ToolCaller {
   }
 
   /** Records a result together with what it means for the call's effect. A call that failed may be made again. */
-  private conclude(item: Pending, result: CallResult, happened = true): Promise<CallResult> | CallResult {
-    const { effect } = item;
-    if (!effect) return this.record(item, result);
-    return this.withEffects((cells) => {
-      end(cells, effect, happened && item.tool?.effect === 'change' ? result : undefined);
-      return this.record(item, result);
-    });
+  private async conclude(item: Pending, result: CallResult, happened = true): Promise<CallResult> {
+    if (!item.effect) return this.record(item, result);
+    const kept = happened && item.tool?.effect === 'change' ? result : undefined;
+    await this.effects.end(item.effect, kept, () => this.record(item, result));
+    return result;
   }
 
   private record({ key, request, call, started }: Pending, result: CallResult): CallResult {
     const { job } = this.agent;
     const { error, cached, text } = result;
     if (error === 'refused')
-      job.audit({ action: call.name, decision: 'refused', reason: text.replace(/^Refused: /, '') });
+      job.audit({ action: call.name, decision: 'refused', reason: result.reason ?? text.replace(/^Refused: /, '') });
     const ms = started === undefined ? 0 : job.bench.now() - started;
     const summary = excerpt(JSON.stringify(call.arguments), 200);
     job.emit({
@@ -241,8 +238,11 @@ export class ToolCaller {
   }
 
   /** Notes what the agent has now seen: for its label, for coverage, and for a rerun to check. */
-  private takeIn({ tool, call }: Pending, result: CallResult): void {
+  private takeIn(item: Pending, result: CallResult): void {
     const { job } = this.agent;
+    const { tool, call, effect } = item;
+    item.result = result;
+    if (effect && result.error) this.effects.unclaim(effect);
     if (result.label) job.absorb(result.label);
     if (result.files?.length) job.partial.files = [...(job.partial.files ?? []), ...result.files];
     const { basis } = job.partial;
@@ -258,49 +258,6 @@ export class ToolCaller {
       });
     }
   }
-
-  private doubt(
-    { call, effect }: Pending,
-    { tries }: Effect,
-    cause = 'The run stopped while it was under way.',
-  ): ApprovalRequest {
-    const { task } = this.agent.job;
-    const reason = `The call to ${call.name} may or may not have happened. ${cause} Approve to make it again, or deny to go on without it.`;
-    return {
-      id: approvalId(task, effect as string, String(tries)),
-      task,
-      kind: 'in_doubt',
-      tool: call.name,
-      arguments: call.arguments,
-      reason,
-    };
-  }
-
-  private async effectOf({ effect }: Pending): Promise<Effect | undefined> {
-    return effect ? this.withEffects((cells) => cells.get(effect)) : undefined;
-  }
-
-  private withEffects<T>(work: (cells: Cells<Effect>) => T): Promise<T> {
-    return this.agent.job.bench.log.exclusive(this.effects, work);
-  }
-}
-
-function begin(cells: Cells<Effect>, effect: string): number {
-  const tries = (cells.get(effect)?.tries ?? 0) + 1;
-  cells.set(effect, { tries, open: true });
-  return tries;
-}
-
-/** The count stays, so that an answer about one try never covers another. */
-function end(cells: Cells<Effect>, effect: string, result?: CallResult): void {
-  cells.set(effect, { tries: cells.get(effect)?.tries ?? 0, result });
-}
-
-/** Short enough to type, and with no character that a shell or an option parser would take for its own. */
-export function approvalId(...parts: string[]): string {
-  return Buffer.from(digest(JSON.stringify(parts)), 'base64url')
-    .toString('hex')
-    .slice(0, 16);
 }
 
 const SKIPPED: CallResult = {

@@ -1,7 +1,7 @@
-import type { ASTNode } from '@marcbachmann/cel-js';
 import { isRecord, type JsonSchema } from '../base/json.ts';
 import { type Path, quote, type Report } from '../config/problems.ts';
 import { celMessage, parseExpression } from './cel.ts';
+import { referencesIn } from './references.ts';
 import type { Task, Template } from './types.ts';
 
 /** What the expressions of one task or node may refer to. */
@@ -30,7 +30,7 @@ export function checkExpression(
   const fail = (message: string) => report.error(path, `In ${quote(expression)}: ${message}`, { text: expression });
   try {
     const parsed = parseExpression(expression);
-    const faults = references(parsed.ast, new Set()).flatMap((chain) => faultIn(chain, reach, report) ?? []);
+    const faults = referencesIn(expression).flatMap((chain) => faultIn(chain, reach, report) ?? []);
     for (const fault of faults) fail(fault);
     if (faults.length > 0) return;
     const { error, type = 'dyn' } = parsed.check();
@@ -41,33 +41,6 @@ export function checkExpression(
     const habit = /\b(and|or|not)\b|[^=!<>]=[^=]/.test(expression) ? ' CEL writes ==, &&, || and !.' : '';
     fail(`${celMessage(error)}.${habit}`);
   }
-}
-
-/** Each use of a variable with the fields that follow it, such as `['tasks', 'scan', 'output']`. */
-function references(node: unknown, bound: ReadonlySet<string>): string[][] {
-  if (Array.isArray(node)) return node.flatMap((child) => references(child, bound));
-  if (!isRecord(node) || !('op' in node) || node.op === 'value') return [];
-  const ast = node as unknown as ASTNode;
-  const chain = chainOf(ast);
-  if (chain) return bound.has(chain[0] as string) ? [] : [chain];
-  if (ast.op !== 'rcall') return references(ast.args, bound);
-  const [method, receiver, [first, ...rest]] = ast.args;
-  if (first?.op !== 'id' || !['all', 'exists', 'exists_one', 'map', 'filter', 'bind'].includes(method)) {
-    return references(ast.args, bound);
-  }
-  return [
-    ...(method === 'bind' ? [] : references(receiver, bound)),
-    ...references(rest, new Set([...bound, first.args])),
-  ];
-}
-
-function chainOf(node: ASTNode): string[] | undefined {
-  if (node.op === 'id') return [node.args];
-  if (node.op !== '.' && node.op !== '[]') return undefined;
-  const [parent, step] = node.args;
-  const field = typeof step === 'string' ? step : step.op === 'value' ? step.args : undefined;
-  const chain = typeof field === 'string' ? chainOf(parent) : undefined;
-  return chain && [...chain, field as string];
 }
 
 function faultIn([root = '', name, part, ...fields]: string[], reach: Reach, report: Report): string | undefined {

@@ -1,8 +1,7 @@
 import { askJson } from '../agent/conversation.ts';
 import { type Finding, placeOf, showFinding } from '../agent/iterative-findings.ts';
-import { type JobContext, type JobResult, stopsRun } from '../agent/job.ts';
+import { approvalId, type JobContext, type JobResult, stopsRun } from '../agent/job.ts';
 import type { Section } from '../agent/thread.ts';
-import { approvalId } from '../agent/tool-calls.ts';
 import { toolsetFor } from '../agent/toolset.ts';
 import { supplyFiles } from '../agent/workspace.ts';
 import { messageOf } from '../base/errors.ts';

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import type { JobContext, JobResult } from '../agent/job.ts';
-import { approvalId } from '../agent/tool-calls.ts';
+import { approvalId } from '../agent/job.ts';
 import { cached } from '../agent/workbench.ts';
 import { projectCommand, runProjectCommand, sandboxAvailable } from '../tools/project-command.ts';
 import { workspaceLabel } from '../trust/label.ts';

@@ -5,6 +5,7 @@ import { isLocal } from '../agent/mcp-tools.ts';
 import { nodeModel } from '../agent/mesh.ts';
 import { Planner } from '../agent/planner.ts';
 import { personasOf, type Scope } from '../agent/scope.ts';
+import { showsItem } from '../agent/task.ts';
 import { instructionsFor, writtenWishes } from '../agent/task-work.ts';
 import { renderSections, type Section } from '../agent/thread.ts';
 import { type ToolWishes, toolsetFor } from '../agent/toolset.ts';
@@ -139,7 +140,7 @@ class Preview {
       task.file_tree && { title: 'Files of the project', text: '‹the list of files›' },
       ...(task.files ?? []).map((path) => ({ text: `‹the text of ${path}›` })),
       ...instructionsFor(task, mandate),
-      task.for_each !== undefined && typeof task.mandate === 'string' && { title: 'Your item', text: '‹the item›' },
+      task.for_each !== undefined && showsItem(task) && { title: 'Your item', text: '‹the item›' },
       task.generates_tasks && this.planInstructions(flow, task),
     ];
     const calls = callsOfTask(task, tools.length > 0);

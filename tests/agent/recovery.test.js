@@ -98,6 +98,17 @@ test('a later attempt gets the recorded result of a side effect, marked as such'
   expect(model.requests.at(-1).results).toEqual([expect.stringMatching(/not been repeated[\s\S]*mail 1/), 'mail 2']);
 });
 
+test('a side effect that took two tries is not repeated by a later attempt', async () => {
+  let tries = 0;
+  const send = call('send', { to: 'x' });
+  const { run, model } = setUp([send, send, '', send, 'done'], {
+    tools: [tool('send', () => (++tries === 1 ? fail('busy') : 'sent'))],
+  });
+  await run([task('a', { tools: ['send'] })]);
+  expect(tries).toBe(2);
+  expect(model.requests.at(-1).results).toEqual([expect.stringMatching(/not been repeated[\s\S]*sent/)]);
+});
+
 test('the circuit breaker opens after its failures, lets a call through after the cool-down, and a success resets it', async () => {
   let [time, calls, broken] = [0, 0, true];
   const flaky = tool('flaky', () => (++calls && broken ? fail('down') : 'up'), { effect: 'read' });

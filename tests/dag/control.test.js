@@ -128,6 +128,17 @@ test('a sub-flow runs once for each item', async () => {
   expect(result.data).toEqual(['about p', 'about q']);
 });
 
+test('a sub-flow that a back-edge sends the work to is given the feedback', async () => {
+  const flow = withSubFlow([
+    { id: 'sub', flow: './inner.json', with: { topic: 'weirs' } },
+    task('check', { depends_on: 'sub', back_edges: [{ target: 'sub', max_iterations: 1 }] }),
+  ]);
+  const { runner, model } = setUp((request) => (taskOf(request) === 'check' ? 'Add the dates.' : 'ok'));
+  await runner.runFlow(flow);
+  const prompts = model.requests.filter((request) => taskOf(request) === 'one').map(({ prompt }) => prompt);
+  expect(prompts).toEqual([expect.not.stringContaining('dates'), expect.stringContaining('Add the dates.')]);
+});
+
 test('a rerun pays only for what changed, and says why each task ran', async () => {
   const folder = tempFolder();
   const file = join(folder, 'flow.json');

@@ -182,3 +182,13 @@ test('the whole tasks of a plan that is cut off every time still run', async () 
   expect(Object.keys(result.tasks)).toEqual(['plan', 'merge', 'a']);
   expect(result.warnings[0].message).toContain('cut off');
 });
+
+test('a plan that stays partly invalid still has to pass its verifiers', async () => {
+  const script = planning([item('a'), item('b', { specialist: 'nobody' })]);
+  const { run, asked } = setUp((request) =>
+    request.prompt.includes('You are verifying') ? { json: { passed: false, findings: ['Unsafe.'] } } : script(request),
+  );
+  const result = await run(flow({ verification: { agents: 1 } }));
+  expect(result).toMatchObject({ status: 'failed', error: expect.stringContaining('Unsafe.') });
+  expect(asked()).not.toContain('a');
+});

@@ -112,6 +112,50 @@ test('mail, the blackboard and flow_result give a public task nothing sensitive,
   expect(result.tasks.low.taint.confidentiality).toBe('public');
 });
 
+test('a refusal tells the agent neither the names of the files nor the generated ids behind it', async () => {
+  const script = acting({
+    plan: [{ json: [{ id: 'CANARY-id', specialist: 'analyst', mandate: 'do:high' }] }],
+    high: [read('CANARY-name.txt'), call('bb_publish', { key: 'k', value: 'v' })],
+    low: [call('bb_read', { key: 'k' }), call('flow_result', { node_id: 'after' })],
+  });
+  const written = latch();
+  const { run, model } = setUp(
+    (request) => (taskOf(request) === 'low' ? written.then(() => script(request)) : script(request)),
+    { files: { 'CANARY-name.txt': 'text' } },
+  );
+  const result = await run(
+    [
+      task('plan', { generates_tasks: true }),
+      task('after', { depends_on: 'plan' }),
+      task('low', { tools: ['bb_read', 'flow_result'], clearance: 'public' }),
+    ],
+    { onEvent: (event) => event.type === 'job_ended' && event.task === 'after' && written.open() },
+  );
+  expect(model.requests.at(-1).results).toEqual(Array(2).fill(expect.stringMatching(/^Refused: .* from workspace /)));
+  expect(sentFor(model, 'low')).not.toContain('CANARY');
+  expect(result.refusals.filter((refusal) => refusal.task === 'low').map(({ reason }) => reason)).toEqual(
+    Array(2).fill(expect.stringContaining('(CANARY-name.txt) by way of CANARY-id')),
+  );
+});
+
+test('a task that is given files above its clearance fails before any request', async () => {
+  const { run, model } = setUp(() => 'It looks fine.', { files });
+  const result = await run([task('a', { files: ['notes.txt'], clearance: 'public' })]);
+  expect(result.tasks.a).toMatchObject({ status: 'failed', error: expect.stringContaining('workspace (notes.txt)') });
+  expect(model.requests).toEqual([]);
+});
+
+test('a handoff is judged by what the calls beside it read too', async () => {
+  const nodes = [
+    { id: 'desk', system_prompt: 'node:desk', tools: ['file_read'] },
+    { id: 'press', system_prompt: 'node:press', clearance: 'public' },
+  ];
+  const both = { toolCalls: [...read().toolCalls, ...call('handoff', { target: 'press', task: 'Go' }).toolCalls] };
+  const { run } = setUp(acting({ desk: [both] }), { files });
+  const flow = { kind: 'handoff', entry: 'desk', nodes, edges: [{ from: 'desk', to: 'press' }] };
+  expect(await run(flow, { input: 'hi' })).toMatchObject({ status: 'completed', refusals: [{ action: 'handoff' }] });
+});
+
 test('a handoff to a lower clearance is refused, and the agent is told', async () => {
   const nodes = [
     { id: 'desk', system_prompt: 'node:desk', tools: ['file_read'] },
