@@ -175,18 +175,19 @@ export abstract class Executor {
 
   /** The executor's own settings win over the flow's. */
   private prepared(flow: FlowDefinition): FlowDefinition {
-    const personas = Object.entries(flow.personas).map(([name, persona]) => [
-      name,
-      { ...persona, ...this.personas.get(name) },
-    ]);
-    const prepared = { ...flow, personas: Object.fromEntries(personas), max_hops: this.maxHops ?? flow.max_hops };
-    if (prepared.kind !== 'dag' || this.personas.size === 0) return prepared;
-    const hasModel = (specialist: string): boolean => this.personas.get(specialist)?.model !== undefined;
-    return {
-      ...prepared,
-      tasks: prepared.tasks.map((task) =>
-        task.model && hasModel(task.specialist) ? { ...task, model: undefined } : task,
-      ),
-    };
+    return { ...this.withAgents(flow), max_hops: this.maxHops ?? flow.max_hops };
+  }
+
+  private withAgents(flow: FlowDefinition): FlowDefinition {
+    if (this.personas.size === 0) return flow;
+    const personas = Object.fromEntries(
+      Object.entries(flow.personas).map(([name, persona]) => [name, { ...persona, ...this.personas.get(name) }]),
+    );
+    if (flow.kind !== 'dag') return { ...flow, personas };
+    const tasks = flow.tasks.map((task) => {
+      if (task.flow) return { ...task, flow: { ...task.flow, definition: this.withAgents(task.flow.definition) } };
+      return task.model && this.personas.get(task.specialist)?.model ? { ...task, model: undefined } : task;
+    });
+    return { ...flow, personas, tasks };
   }
 }

@@ -64,9 +64,11 @@ export class Runs {
     which: { request?: string; all?: boolean } = {},
   ): Promise<ApprovalRequest[]> {
     const { request: name, all } = which;
-    const { requests } = await this.result(id);
+    const { requests, tasks } = await this.result(id);
+    // A task may be named "a" or "db", which is also how another task's request id may begin.
+    const byId = !!name && !Object.hasOwn(tasks, name);
     const chosen = requests.filter(
-      (request) => name === undefined || request.task === name || (name !== '' && request.id.startsWith(name)),
+      (request) => name === undefined || request.task === name || (byId && request.id.startsWith(name)),
     );
     const listed = (some: ApprovalRequest[]): string =>
       some.map((request) => `\n  ${request.id}  ${request.task}: ${request.tool ?? request.kind}`).join('');

@@ -79,6 +79,33 @@ test('each of several requests is answered on its own, while other tasks go on',
   expect(asked()).toEqual(['free', 'b']);
 });
 
+test("a task's name never answers for another task, whose request id begins the same", async () => {
+  const { run, runner } = setUp(() => 'done');
+  const others = [...'0123456789abcdef'].map((id) => task(id));
+  const { run_id, requests } = await run([task('deploy', { approval_required: true }), ...others]);
+  await expect(runner.runs.answer(run_id, true, { request: requests[0].id[0] })).rejects.toThrow('no open request');
+});
+
+test('a question inside a for_each loses no item, and repeats none', async () => {
+  const script = (request) =>
+    taskOf(request) === 'b' && request.results.length === 0 ? call('send') : `out:${taskOf(request)}`;
+  const send = defineTool({
+    name: 'send',
+    description: 'Sends',
+    parameters: { type: 'object' },
+    execute: () => 'sent',
+  });
+  const first = setUp(script, { tools: [{ ...send, consent: 'It sends mail.' }] });
+  const waiting = await first.run([
+    task('each', { for_each: ['a', 'b', 'c'], mandate: 'do:{{ item }}', tools: ['send'] }),
+  ]);
+  expect(waiting).toMatchObject({ status: 'waiting', requests: [{ task: 'each[1]' }] });
+  const second = first.again();
+  await second.runner.runs.answer(waiting.run_id, true);
+  expect((await second.runner.resume(waiting.run_id)).data).toEqual(['out:a', 'out:b', 'out:c']);
+  expect(second.asked()).toEqual(['b']);
+});
+
 test('a running owner takes up an answer from another process', async () => {
   const gatedRan = latch();
   const first = setUp(async (request) => (taskOf(request) === 'slow' ? gatedRan : (gatedRan.open('done') ?? 'done')));

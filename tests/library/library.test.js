@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { DagCheckpoint, DagExecutor, defineTool, Flow, FlowError, loadFlow } from '../../src/index.ts';
+import { DagCheckpoint, DagExecutor, defineTool, Flow, FlowError, loadFlow, readFlow } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing.ts';
 import { call, task, taskOf, tempFolder } from '../support/runs.js';
 
@@ -121,4 +121,31 @@ test('a handoff flow is built in code, with a model and tools for each node', as
 test('a handoff flow is read from TOML', async () => {
   const toml = '[flow]\nname = "desk"\nentry = "only"\n\n[[flow.nodes]]\nid = "only"\nsystem_prompt = "Help."\n';
   expect((await Flow.fromToml(toml, isolated({ model: scriptedModel(['Hello.']) })).run('Hi')).response).toBe('Hello.');
+});
+
+test('the tasks of a loaded flow run as a list', async () => {
+  const { tasks } = loadFlow(`
+tasks:
+  - { id: a, specialist: analyst, mandate: "do:{{ item }}", for_each: [x], timeout: 1m }
+  - { id: b, specialist: analyst, mandate: do:b, depends_on: a, back_edges: [{ target: b, max_iterations: 1 }] }
+`);
+  const model = scriptedModel(() => 'ok');
+  await new DagExecutor(isolated({ model })).run(tasks);
+  expect(model.requests.map(taskOf)).toEqual(['x', 'b', 'b']);
+});
+
+test("an agent wins over a sub-flow's persona and model too", async () => {
+  const inner = {
+    personas: { clerk: { system_prompt: 'Written.' } },
+    tasks: [task('a', { specialist: 'clerk', model: 'other' })],
+  };
+  const folder = tempFolder({
+    'inner.json': JSON.stringify(inner),
+    'outer.json': JSON.stringify({ tasks: [{ id: 'sub', flow: './inner.json' }] }),
+  });
+  const model = scriptedModel(['ok']);
+  const executor = new DagExecutor(isolated({ models: { other: scriptedModel(['wrong']) } }));
+  executor.agent('clerk', { model, systemPrompt: 'Given.' });
+  expect((await executor.run(readFlow(join(folder, 'outer.json')).flow)).output).toBe('ok');
+  expect(model.requests[0].prompt).toContain('Given.');
 });
