@@ -6,7 +6,7 @@ import { controlQueue, type TemporalSettings, temporalError } from './temporal.t
 /** Long enough to outlast a restart of the server. */
 const START_MS = 30_000;
 
-export const loadClientSdk = () =>
+export const loadClientSdk = (): Promise<typeof import('@temporalio/client')> =>
   loadPeer(() => import('@temporalio/client'), '--temporal', ['pg', '@temporalio/client']);
 
 /** The workflows of one database. It connects on first use, so that looking at runs needs no Temporal. */
