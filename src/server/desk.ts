@@ -98,6 +98,9 @@ export class Desk {
   /** Records an answer. A run that has stopped to wait for it is resumed here. */
   async answer(id: string, { request, answer }: Given<'answer'>): Promise<void> {
     const [answered] = await this.runs.answer(id, answer, { request });
+    const { flow, source } = await this.journal.spec(id);
+    // A flow from no file is a program's, which may have models and tools that this process lacks.
+    if (flow && !source) return;
     // An owner may stop to wait just after its last look for answers.
     for (let waited = 0; waited < ANSWER_WAIT_MS; waited += 100) {
       const { status } = await this.journal.summary(id);

@@ -1,15 +1,15 @@
 import { hash } from 'node:crypto';
 import { html as markup, raw } from 'hono/html';
-import type { FlowDefinition } from '../flow/types.ts';
 import type { RunEvent } from '../journal/events.ts';
 import type { RunSpec } from '../journal/types.ts';
 import { RunView } from '../journal/view.ts';
+import { labelOfWritten, wholeLabel } from '../runtime/disclosure.ts';
 import type { Runs } from '../runtime/runs.ts';
-import { join, type Label, labelFrom, PUBLIC } from '../trust/label.ts';
+import { join, type Label, PUBLIC } from '../trust/label.ts';
 import { deliverableOf } from './deliverable.ts';
 import { type PageFiles, readPage } from './page-files.ts';
 import { runDetail } from './run-detail.ts';
-import type { Report } from './shapes.ts';
+import type { Report, RunDetail } from './shapes.ts';
 import { updateAfter } from './updates.ts';
 
 const LEFT_OUT = '(left out: the task has not finished)';
@@ -24,9 +24,10 @@ export async function htmlReport(runs: Runs, id: string, page?: PageFiles): Prom
   ]);
   const events = withoutUnlabelledText(update.events);
   const view = new RunView(events);
-  const label = labelOf(spec, events);
+  const detail = runDetail(summary, spec);
+  const label = labelOf(spec, detail, events);
   const deliverable = update.state.status === 'completed' ? await deliverableOf(runs, id) : undefined;
-  const report: Report = { detail: runDetail(summary, spec), state: update.state, events, label, deliverable };
+  const report: Report = { detail, state: update.state, events, label, deliverable };
 
   const { style, script: bundle } = page ?? (await readPage());
   const script = bundle.replace(/<(?=\/script|!--)/gi, '\\x3C');
@@ -56,20 +57,18 @@ export async function htmlReport(runs: Runs, id: string, page?: PageFiles): Prom
   return { html: document.toString(), label };
 }
 
-function labelOf({ input, flow }: RunSpec, events: RunEvent[]): Label {
+function labelOf(
+  { input, flow }: RunSpec,
+  { name, description, params, briefs }: RunDetail,
+  events: RunEvent[],
+): Label {
+  // A mandate holds the values of its parameters, whether or not its task ever ran.
+  const written = [name, description, ...params.flat(), ...briefs.flatMap(Object.values)].join('\n');
   const labels = events.flatMap((event) => {
-    if (event.type === 'job_ended') return event.record.taint ?? event.record.label;
+    if (event.type === 'job_ended') return wholeLabel(event.record);
     return event.type === 'audit' ? event.label : event.type === 'blackboard' ? event.entry.label : [];
   });
-  return [...parameterLabels(flow), ...labels].reduce(join, input?.label ?? PUBLIC);
-}
-
-/** A mandate holds the values of its parameters, whether or not its task ever ran. */
-function parameterLabels(flow: FlowDefinition | undefined): Label[] {
-  const own = Object.entries(flow?.parameters ?? {}).flatMap(([name, { label = 'public' }]) =>
-    label === 'public' ? [] : labelFrom(`parameter:${name}`, label, 'trusted'),
-  );
-  return flow?.kind === 'dag' ? [...own, ...flow.tasks.flatMap((task) => parameterLabels(task.flow?.definition))] : own;
+  return [labelOfWritten(flow)(written), ...labels].reduce(join, input?.label ?? PUBLIC);
 }
 
 /** What a job says has no label until the job ends, so no label on the report could cover it. */

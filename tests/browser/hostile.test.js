@@ -60,6 +60,7 @@ describe('hostile model output', () => {
 
   it('is shown plain where its Markdown would stall or overflow the page', async () => {
     const texts = {
+      lists: `${'- '.repeat(1400)}end\n\n`.repeat(30).trim(),
       deep: `${'> '.repeat(20_000)}end`,
       marks: `${'*a ['.repeat(20_000)}end`,
       long: `${'word '.repeat(100_000)}end`,

@@ -93,22 +93,24 @@ describe('steering', () => {
     expect(await workspaceOf({ target_dir: 'sub' })).toBe(join(workspace, 'sub'));
   });
 
-  it('goes on with a waiting run once it is answered, and takes no second answer', async () => {
-    const { run, post, reaches } = await served(() => 'done');
-    const { requests } = await run([task('a', { approval_required: true })], { runId: 'r' });
-    await post('runs/r/answer', { request: requests[0].id, answer: true });
-    expect((await reaches('r', 'completed')).output).toBe('done');
-    expect((await post('runs/r/answer', { request: requests[0].id, answer: false })).status).toBe(409);
+  it('goes on with a waiting run at each of many answers given at once, and takes no second answer', async () => {
+    const tasks = ['a', 'b', 'c', 'd', 'e'].map((id) => task(id, { approval_required: true }));
+    const { post, reaches, asked } = await served(() => 'done', { files: { 'f.json': dag(tasks) } });
+    const { id } = (await post('runs', { flow: 'f.json' })).json;
+    const { requests } = await reaches(id, 'waiting');
+    const approve = async (request) => (await post(`runs/${id}/answer`, { request: request.id, answer: true })).status;
+    expect(await Promise.all(requests.map(approve))).toEqual([200, 200, 200, 200, 200]);
+    await reaches(id, 'completed');
+    expect(asked().sort()).toEqual(['a', 'b', 'c', 'd', 'e']);
+    expect(await approve(requests[0])).toBe(409);
   });
 
-  it('acts on each of many answers given at once', async () => {
-    const { run, post, reaches, asked } = await served(() => 'done');
-    const tasks = ['a', 'b', 'c', 'd', 'e'].map((id) => task(id, { approval_required: true }));
-    const { requests } = await run(tasks, { runId: 'r' });
-    const answers = await Promise.all(requests.map(({ id }) => post('runs/r/answer', { request: id, answer: true })));
-    expect(answers.map(({ status }) => status)).toEqual([200, 200, 200, 200, 200]);
-    await reaches('r', 'completed');
-    expect(asked().sort()).toEqual(['a', 'b', 'c', 'd', 'e']);
+  it('records an answer to a program’s run, and leaves the resuming to the program', async () => {
+    const { run, post, get, runner } = await served(() => 'done');
+    const { requests } = await run([task('a', { approval_required: true })], { runId: 'r' });
+    await post('runs/r/answer', { request: requests[0].id, answer: true });
+    expect(await get('runs/r')).toMatchObject({ status: 'waiting', requests: [] });
+    expect((await runner.resume('r')).output).toBe('done');
   });
 
   it('resumes a run that ran out of tokens under a higher limit', async () => {

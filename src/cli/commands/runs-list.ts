@@ -1,4 +1,5 @@
 import { excerpt } from '../../base/text.ts';
+import { listedRun } from '../../server/run-detail.ts';
 import { table } from '../columns.ts';
 import { showStatus } from '../event-lines.ts';
 import { showDate } from '../figures.ts';
@@ -13,15 +14,7 @@ export async function listRuns(
 ): Promise<void> {
   const { incomplete, limit } = flags;
   const runs = await withRunner(flags, terminal, (runner) => runner.runs.list({ incomplete, limit }));
-  const document = runs.map(({ id, name, kind, status, createdAt, updatedAt }) => ({
-    run_id: id,
-    name,
-    kind,
-    status,
-    created_at: new Date(createdAt).toISOString(),
-    updated_at: new Date(updatedAt).toISOString(),
-  }));
-  terminal.result(document, () => {
+  terminal.result(runs.map(listedRun), () => {
     if (runs.length === 0) return void terminal.note(`There are no ${incomplete ? 'incomplete ' : ''}runs.`);
     const rows = runs.map((run) => [run.id, showStatus(run.status), showDate(run.createdAt), excerpt(run.name, 80)]);
     return table([['RUN', 'STATUS', 'STARTED', 'NAME'].map(dim), ...rows]);

@@ -39,10 +39,11 @@ export function draw(outline: Outline, room: Size): Drawing {
 /** A drawing from left to right is one from top to bottom, with x and y swapped going in and coming out. */
 function drawDown({ nodes, edges }: Outline, across: boolean): Drawing {
   const turn = ({ width, height }: Size): Size => (across ? { width: height, height: width } : { width, height });
-  const place = ({ x, y }: Point): Point => (across ? { x: y, y: x } : { x, y });
+
+  const gap = across ? 64 : 46;
   const graph = new Graph({ multigraph: true }).setGraph({
     nodesep: across ? 14 : 20,
-    ranksep: across ? 64 : 46,
+    ranksep: gap,
     edgesep: 24,
   });
   for (const [index, size] of nodes.entries()) graph.setNode(`n${index}`, turn(size));
@@ -52,6 +53,16 @@ function drawDown({ nodes, edges }: Outline, across: boolean): Drawing {
   }
   layout(graph);
   const box = (index: number) => graph.node(`n${index}`) as Size & Point;
+  const size = graph.graph() as Size;
+  // dagre often puts a row's boxes last to first.
+  const lean = nodes.reduce(
+    (sum, _size, n) => sum + (n > 0 && box(n).y === box(n - 1).y ? Math.sign(box(n).x - box(n - 1).x) : 0),
+    0,
+  );
+  const place = (point: Point): Point => {
+    const [x, y] = [lean < 0 ? size.width - point.x : point.x, point.y];
+    return across ? { x: y, y: x } : { x, y };
+  };
   const write = (...points: Point[]): string => points.map((point) => `${place(point).x} ${place(point).y}`).join(' ');
 
   const drawn = edges.map(({ from, to, label }, index) => {
@@ -72,7 +83,12 @@ function drawDown({ nodes, edges }: Outline, across: boolean): Drawing {
     });
     const [start, end] = [port(source, way), port(target, -way)];
     const direct = inner.length === 1 && (way < 0 || label <= SHORT_LABEL);
-    const stops = [start, ...(direct ? [] : inner), end];
+    // A long edge takes the whole gap between two rows to bend in.
+    const eased = inner.map(({ x, y }, n) => {
+      const near = inner.length < 3 ? undefined : n === 0 ? start : n === inner.length - 1 ? end : undefined;
+      return { x, y: near ? y + way * (near === start ? 1 : -1) * (gap / 2) : y };
+    });
+    const stops = [start, ...(direct ? [] : eased), end];
     const halfway = {
       x: (start.x + end.x) / 2 + (across ? 0 : side * Math.max(0, label / 2 - 52)),
       y: (start.y + end.y) / 2,
@@ -84,9 +100,9 @@ function drawDown({ nodes, edges }: Outline, across: boolean): Drawing {
     });
     return { path: `M${write(start)}${curves.join('')}`, label: place(direct ? halfway : middle) };
   });
-  const corners = nodes.map((_size, index) => {
-    const { x, y, width, height } = box(index);
-    return place({ x: x - width / 2, y: y - height / 2 });
+  const corners = nodes.map(({ width, height }, index) => {
+    const { x, y } = place(box(index));
+    return { x: x - width / 2, y: y - height / 2 };
   });
-  return { ...turn(graph.graph() as Size), nodes: corners, edges: drawn };
+  return { ...turn(size), nodes: corners, edges: drawn };
 }

@@ -3,8 +3,8 @@ import {
   type FormEvent,
   type KeyboardEvent,
   type ReactNode,
-  useEffect,
   useId,
+  useLayoutEffect,
   useRef,
 } from 'react';
 import type { Budget } from '../../../src/journal/types.ts';
@@ -124,8 +124,11 @@ export function settingsFrom(values: Values): { model?: string; budget: Budget }
 
 export function Dialog({ title, onClose, children }: { title: string; onClose(): void; children: ReactNode }) {
   const ref = useRef<HTMLDialogElement>(null);
-  useEffect(() => {
-    ref.current?.showModal();
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    // Closing gives the focus back to the button that opened it.
+    return () => dialog?.close();
   }, []);
   return (
     <dialog ref={ref} aria-label={title} onClose={onClose}>

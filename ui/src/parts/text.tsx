@@ -4,9 +4,9 @@ import remarkGfm from 'remark-gfm';
 import { json, number } from '../model/format.ts';
 import { Icon } from './icon.tsx';
 
-/** Parsing Markdown takes more than linear time on some texts, so a longer one is shown plain. */
-const LONGEST_MARKDOWN = 100_000;
-const MOST_MARKS_A_BLOCK = 1500;
+/** Parsing Markdown takes far more than linear time on some texts, so one past any of these is shown plain. */
+const MOST = { characters: 100_000, lines: 3000, marks: 6000, marksABlock: 1500, marksALine: 200, cellsARow: 30 };
+const MARKS = /[*_~[\]<>]|[-+]\s|\d[.)]\s/g;
 const FIRST_CHARACTERS = 200_000;
 
 /** An address could carry data off in a click or a load, so it is shown in full and leads nowhere. */
@@ -25,10 +25,15 @@ const INERT: Components = {
 };
 
 function isTame(text: string): boolean {
-  if (text.length > LONGEST_MARKDOWN) return false;
-  return text
-    .split(/\n\s*\n/)
-    .every((block) => (block.match(/[*_~[\]<>]|[-+.)] /g)?.length ?? 0) <= MOST_MARKS_A_BLOCK);
+  if (text.length > MOST.characters) return false;
+  const count = (part: string, pattern = MARKS): number => part.match(pattern)?.length ?? 0;
+  const lines = text.split(/\r\n?|\n/);
+  return (
+    lines.length <= MOST.lines &&
+    count(text) <= MOST.marks &&
+    lines.every((line) => count(line) <= MOST.marksALine && count(line, /\|/g) <= MOST.cellsARow) &&
+    text.split(/\n[ \t\r]*\n/).every((block) => count(block) <= MOST.marksABlock)
+  );
 }
 
 /** A model's or a person's text. HTML in it stays text. */

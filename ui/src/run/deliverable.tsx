@@ -9,7 +9,8 @@ import { Batches } from '../parts/lists.tsx';
 import { Plain } from '../parts/text.tsx';
 import { Section } from './overview.tsx';
 
-export function DeliverableView({ deliverable: { envelope, graph, files } }: { deliverable: Deliverable }) {
+export function DeliverableView({ deliverable }: { deliverable: Deliverable }) {
+  const { envelope, graph } = deliverable;
   const { deliverable: made, navigator } = envelope.metadata;
   if (graph) return <FlowPicture graph={graph} />;
   if (made === 'sitrep') return <SitrepView sitrep={envelope.deliverable_artifact as unknown as Sitrep} />;
@@ -22,8 +23,13 @@ export function DeliverableView({ deliverable: { envelope, graph, files } }: { d
       </Empty>
     );
   }
+  return <DeliverableFile deliverable={deliverable} />;
+}
+
+export function DeliverableFile({ deliverable: { files } }: { deliverable: Deliverable }) {
   return (
     <div className="scroll">
+      {' '}
       <Plain text={files[0]?.text ?? ''} />
     </div>
   );

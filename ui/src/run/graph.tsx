@@ -113,7 +113,12 @@ function TaskNode({ story, id, pressed, onClick }: { story: Story; id: string; p
       </span>
       <span className="node-line">
         <span className="node-note">
-          {task ? (activityOf(task, phase) ?? story.briefOf(id).role ?? story.modelOf(id) ?? '–') : 'not reached'}
+          {task
+            ? (activityOf(task, phase) ??
+              story.briefOf(id).role ??
+              story.modelOf(id) ??
+              (phase === 'completed' && 'no model call'))
+            : 'not reached'}
         </span>
         {level !== 'public' ? (
           <Level level={level} />

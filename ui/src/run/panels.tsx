@@ -7,7 +7,7 @@ import type { Story } from '../model/story.ts';
 import { Tabs } from '../parts/tabs.tsx';
 import { Approvals } from './approvals.tsx';
 import { Chat } from './chat.tsx';
-import { DeliverableView, Scorecard } from './deliverable.tsx';
+import { DeliverableFile, DeliverableView, Scorecard } from './deliverable.tsx';
 import { groupingOf, RunGraph } from './graph.tsx';
 import { RunHeader } from './header.tsx';
 import { Overview } from './overview.tsx';
@@ -68,6 +68,7 @@ export function RunPanels({ story, report }: { story: Story; report?: Report }) 
             onChoose={(title) => change({ view: title })}
             tabs={[
               !!deliverable && { title: 'Result', show: () => <DeliverableView deliverable={deliverable} /> },
+              !!deliverable?.graph && { title: 'File', show: () => <DeliverableFile deliverable={deliverable} /> },
               { title: 'Graph', show: graph },
               { title: 'Timeline', show: () => <TimelineChart {...grouped} /> },
               {

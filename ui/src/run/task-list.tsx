@@ -26,7 +26,7 @@ export function TaskList({ story, tasks, chosen, choose }: ViewProps & { tasks: 
           <StatusIcon status={story.phaseOf(task)} />
           <span className="clip">{task.id}</span>
         </span>
-        <span className="wide clip quiet">{story.briefOf(task.id).role}</span>
+        <span className="wide clip quiet">{story.briefOf(task.id).role ?? story.modelOf(task.id)}</span>
         <span className="wide">{task.record && <LabelTags label={task.record.label} />}</span>
         <span className="figure quiet">{task.usage.model_calls > 0 && short(tokensOf(task.usage))}</span>
         <span className="figure quiet">{time !== undefined && duration(time)}</span>
@@ -53,7 +53,7 @@ export function TaskList({ story, tasks, chosen, choose }: ViewProps & { tasks: 
       </div>
       <div className="row row-head task-row" aria-hidden="true">
         <span>Task</span>
-        <span className="wide">Specialist</span>
+        <span className="wide">Agent</span>
         <span className="wide">Label</span>
         <span className="figure">Tokens</span>
         <span className="figure">Time</span>

@@ -15,7 +15,7 @@ const MODES: Record<Mode, { icon: IconName; title: string; about: string; exampl
   generate: {
     icon: 'request',
     title: 'Workflow',
-    about: 'An Agent Builder workflow, checked and ready to import.',
+    about: 'An Agent Builder workflow, checked and scored.',
     example: 'Sort incoming tickets by urgency and draft a reply to each.',
   },
   flow: {
