@@ -7,6 +7,7 @@ export default {
     // The first releases with light-dark().
     cssTarget: ['chrome123', 'firefox120', 'safari17.5'],
     modulePreload: false,
+    license: { fileName: 'licenses.md' },
     chunkSizeWarningLimit: 1000,
     rolldownOptions: {
       output: { entryFileNames: 'page.js', assetFileNames: 'page[extname]' },

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { SqliteJournal } from '../../src/journal/sqlite.ts';
 import { until } from '../support/command.js';
 import { latch, task } from '../support/runs.js';
 import { askedFor, dag, never, openPage, serve, withBrowser } from './browser.js';
@@ -66,6 +68,24 @@ describe('watching a run', () => {
     await side.getByLabel('Status').selectOption('failed');
     await rows.filter({ hasText: 't777' }).click();
     await side.getByText(/No such luck/).waitFor();
+  });
+
+  it('pages a long list of runs', async () => {
+    const { weir, page, button } = await openPage();
+    const journal = new SqliteJournal(join(weir.home, 'weir.db'));
+    for (let n = 0; n < 53; n++) {
+      const run = await journal.create(`r${n}`, { name: `run ${n}`, kind: 'dag' }, {});
+      await run.release({ status: n === 1 ? 'failed' : 'completed' });
+    }
+    await journal.close();
+    const names = page.getByRole('table').getByRole('link');
+    await names.getByText('run 52').waitFor();
+    await button('Older').click();
+    await page.getByText('51 to 53').waitFor();
+    expect(await names.allTextContents()).toEqual(['run 2', 'run 1', 'run 0']);
+    await button('Unfinished').click();
+    await names.getByText('run 2').waitFor({ state: 'detached' });
+    expect(await names.textContent()).toBe('run 1');
   });
 
   it('says that transcripts were deleted, and how to keep them', async () => {

@@ -6,6 +6,8 @@ import { Story } from './story.ts';
 
 const RETRY_MS = 1000;
 const TICK_MS = 500;
+/** Also in place of the browser's own words for a stream that breaks, which come in a TypeError. */
+const LOST = 'The connection was lost.';
 
 /** Follows a run. After a lost connection it asks for what follows the last update that arrived whole. */
 export function useStory(id: string): { story?: Story; error?: Error } {
@@ -30,7 +32,7 @@ export function useStory(id: string): { story?: Story; error?: Error } {
       const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
       for (let part = await reader?.read(); part?.value && !signal.aborted; part = await reader?.read())
         parser.feed(part.value);
-      if (story.state.status !== 'completed' && story.state.status !== 'cancelled') throw new TypeError();
+      if (story.state.status !== 'completed' && story.state.status !== 'cancelled') throw new Error(LOST);
     };
     const disconnect = (): void => {
       connection?.abort();
@@ -46,7 +48,7 @@ export function useStory(id: string): { story?: Story; error?: Error } {
         if (signal.aborted) return;
         show((last) => ({
           ...last,
-          error: error instanceof TypeError ? new Error('The connection was lost.') : error,
+          error: error instanceof TypeError ? new Error(LOST) : error,
         }));
         timer = window.setTimeout(connect, RETRY_MS);
       });
