@@ -63,8 +63,8 @@ const user = await db.get(
 /** `held(mandate)` may give a promise that keeps that task's reply back. */
 export function showcase(held = () => {}) {
   let reviews = 0;
-// The scans would take every slot of the model, so they start only once the planned tasks have theirs.
-const [audited, searched] = [latch(), latch()];
+  // The scans would take every slot of the model, so they start only once the planned tasks have theirs.
+  const [audited, searched] = [latch(), latch()];
   const reply = (mandate, read) => {
     if (mandate.startsWith('Plan')) {
       const planned = (id, specialist, text) => ({ id, specialist, mandate: text });
@@ -94,10 +94,10 @@ const [audited, searched] = [latch(), latch()];
     async model(body) {
       const mandate = /## Your task\n(.*)/.exec(promptOf(body))?.[1] ?? '';
       const read = body.messages.some(({ role }) => role === 'tool');
-if (mandate.startsWith('Audit') && read) audited.open();
-if (mandate.startsWith('Find')) searched.open();
-if (mandate.startsWith('List')) await Promise.all([audited, searched]);
-await sleep(mandate.startsWith('Scan') ? 60 + (mandate.charCodeAt(mandate.length - 2) % 5) * 30 : 500);
+      if (mandate.startsWith('Audit') && read) audited.open();
+      if (mandate.startsWith('Find')) searched.open();
+      if (mandate.startsWith('List')) await Promise.all([audited, searched]);
+      await sleep(mandate.startsWith('Scan') ? 60 + (mandate.charCodeAt(mandate.length - 2) % 5) * 30 : 500);
       await held(mandate);
       return reply(mandate, read);
     },
