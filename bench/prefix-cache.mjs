@@ -16,7 +16,7 @@ import { stage } from './stage.mjs';
 const SLOTS = 2;
 const TOPICS = 'trade debt treaties roads taxes schools militia harbours coinage courts farming mail'.split(' ');
 const { values } = parseArgs({
-  options: { tasks: { type: 'string', default: '16' }, kilobytes: { type: 'string', default: '6' } },
+  options: { tasks: { type: 'string', default: '16' }, kilobytes: { type: 'string', default: '4' } },
 });
 const { folder, weir, passage, env } = stage();
 const { DagExecutor } = await import(pathToFileURL(join(weir, 'dist/index.js')));

@@ -4,9 +4,10 @@ import { openProse } from './prose.mjs';
 import { WORKS } from './works.mjs';
 
 const settings = JSON.parse(process.argv[2]);
-const { run, check, boundMs } = WORKS[settings.work]({ ...settings, passage: openProse(settings.prose) });
+const { warmUp, run, check, boundMs } = WORKS[settings.work]({ ...settings, passage: openProse(settings.prose) });
 const { open } = await import(`./engines/${settings.engine}.mjs`);
 const engine = await open(settings);
+await warmUp?.(engine);
 
 const cpuBefore = process.threadCpuUsage();
 const start = performance.now();

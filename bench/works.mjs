@@ -62,6 +62,8 @@ export const WORKS = {
     };
     return {
       boundMs: lowerBound(tasks, concurrency),
+      // These lines measure scheduling, and the others start-up, so a small DAG runs first, untimed.
+      warmUp: (engine) => engine.dag(randomDag(10, seed), async (index) => passage(index), concurrency),
       run: (engine) => engine.dag(tasks, agent, concurrency),
       check: () => everyOnce(calls),
     };

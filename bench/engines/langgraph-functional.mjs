@@ -10,7 +10,7 @@ export async function open(settings) {
   const run = (work) =>
     entrypoint({ name: 'bench', checkpointer }, async () =>
       entrypoint.final({ value: await work(), save: null }),
-    ).invoke({}, config);
+    ).invoke({}, config());
 
   return {
     chain(size, agent) {

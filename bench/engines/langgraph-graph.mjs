@@ -10,7 +10,7 @@ const graphOf = (channels) => new StateGraph(Annotation.Root(channels));
 export async function open(settings) {
   const { checkpointer, config, close } = openSaver(settings.database);
   const ask = await modelClient(settings);
-  const run = (graph, input = {}) => graph.compile({ checkpointer }).invoke(input, config);
+  const run = (graph, input = {}) => graph.compile({ checkpointer }).invoke(input, config());
 
   return {
     // One node in a loop is many times faster than a node for each task.

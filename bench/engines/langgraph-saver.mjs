@@ -6,6 +6,6 @@ export function openSaver(database) {
   const checkpointer = SqliteSaver.fromConnString(database);
   checkpointer.setup();
   checkpointer.db.pragma('synchronous = NORMAL');
-  const config = { configurable: { thread_id: randomUUID() }, durability: 'sync', recursionLimit: 1e6 };
+  const config = () => ({ configurable: { thread_id: randomUUID() }, durability: 'sync', recursionLimit: 1e6 });
   return { checkpointer, config, close: () => checkpointer.db.close() };
 }

@@ -15,9 +15,10 @@ export async function open(settings) {
   await mastra.getStorage().init();
   const ask = await modelClient(settings);
 
+  let runs = 0;
   async function run(build, inputData = {}) {
     const options = { storageVersion: 2, validateInputs: false };
-    const workflow = build(createWorkflow({ id: 'bench', ...schemas, options })).commit();
+    const workflow = build(createWorkflow({ id: `bench-${runs++}`, ...schemas, options })).commit();
     mastra.addWorkflow(workflow);
     const { status, result, error } = await (await workflow.createRun()).start({ inputData });
     if (status !== 'success') throw new Error(`Mastra's run is ${status}: ${error?.message}`);
