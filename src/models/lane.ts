@@ -10,7 +10,7 @@ interface Waiter {
   admit?: () => void;
 }
 
-/** How many calls in a row the loaded model may take ahead of a more urgent call to another model. */
+/** How many calls in a row the loaded model may take ahead of another model's call of higher priority. */
 export const LONGEST_STREAK = 16;
 
 const byUrgency = (a: Waiter, b: Waiter): number => b.priority - a.priority || a.order - b.order;
@@ -32,9 +32,11 @@ export function createLane(slots: number, swaps = false): Lane {
       else if (!best || byUrgency(front, best) < 0) best = front;
     }
     if (!best) return undefined;
-    const stays = swaps && loaded !== undefined && best.model !== loaded && queues.has(loaded);
-    streak = stays && streak < LONGEST_STREAK ? streak + 1 : 0;
-    if (streak === 0 || loaded === undefined) loaded = best.model;
+    const ready = swaps && loaded !== undefined ? queues.get(loaded)?.peek() : undefined;
+    const jumps = ready !== undefined && ready.priority < best.priority;
+    const chosen = ready && !(jumps && streak === LONGEST_STREAK) ? ready : best;
+    streak = jumps && chosen === ready ? streak + 1 : 0;
+    loaded = chosen.model;
     return queues.get(loaded)?.pop();
   }
 

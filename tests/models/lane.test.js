@@ -55,9 +55,15 @@ test('whoever gives up or releases twice, the slots are all used and never excee
   await fc.assert(property, { seed: 1 });
 });
 
-test('a local server stays with the loaded model, but not for ever', async () => {
-  const turns = Array.from({ length: 100 }, (_, order) => ({ priority: 0, order, model: order % 2 ? 'b' : 'a' }));
+test('a local server loads each model once for calls of one priority', async () => {
+  const turns = Array.from({ length: 150 }, (_, order) => ({ priority: 0, order, model: 'abc'[order % 3] }));
+  const models = (await admitted(createLane(1, true), turns)).map(({ model }) => model);
+  expect(models.join('')).toBe('a'.repeat(50) + 'b'.repeat(50) + 'c'.repeat(50));
+});
+
+test('the loaded model keeps a call of higher priority waiting, but not for ever', async () => {
+  const others = Array.from({ length: 100 }, (_, order) => ({ priority: 0, order, model: 'a' }));
+  const turns = [{ priority: 2, order: 0, model: 'a' }, { priority: 1, order: 0, model: 'b' }, ...others];
   const models = (await admitted(createLane(1, true), turns)).map(({ model }) => model);
   expect(models.indexOf('b')).toBe(LONGEST_STREAK + 1);
-  expect(models.filter((model, at) => at > 0 && model !== models[at - 1]).length).toBeLessThan(6);
 });
