@@ -78,9 +78,10 @@ export function checkNames(
     for (const [index, task] of flow.tasks.entries()) {
       const path = ['tasks', index];
       checkPersona(task.specialist, [...path, 'specialist']);
-      checkPersona(task.verification?.verifier_persona, [...path, 'verification', 'verifier_persona']);
-      checkAgent(task, path);
-      checkTools(task.grants, [...path, 'grants'], grantable);
+      if (task.verification)
+        checkPersona(task.verification.verifier_persona, [...path, 'verification', 'verifier_persona']);
+      if (task.tools || task.mcp_servers) checkAgent(task, path);
+      if (task.grants) checkTools(task.grants, [...path, 'grants'], grantable);
     }
   } else if (flow.kind === 'handoff') {
     for (const [index, node] of flow.nodes.entries()) checkAgent(node, ['nodes', index]);

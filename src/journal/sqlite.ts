@@ -22,6 +22,8 @@ interface RunRow {
 
 type Table = 'history' | 'checkpoint';
 
+const INSERT = { history: 'INSERT INTO history VALUES (?, ?)', checkpoint: 'INSERT INTO checkpoint VALUES (?, ?)' };
+
 /** A large group is split over rows, so that no more than this is ever held as text at once. */
 const ENTRIES_A_ROW = 512;
 
@@ -153,7 +155,7 @@ export class SqliteJournal implements Journal {
       for (let start = 0; start < entries.length; start += ENTRIES_A_ROW) {
         if (places[table] === last) throw new WeirError('storage', `The run "${id}" has filled its journal.`);
         const data = pack(JSON.stringify(entries.slice(start, start + ENTRIES_A_ROW)));
-        this.sql(`INSERT INTO ${table} VALUES (?, ?)`).run(++places[table], data);
+        this.sql(INSERT[table]).run(++places[table], data);
       }
     };
     let over = false;

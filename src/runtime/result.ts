@@ -69,7 +69,7 @@ export function resultOf(
     taint: taintOf(view.taint),
     usage: view.usage,
     duration_ms: view.activeMs,
-    tasks: Object.fromEntries(Array.from(view.tasks, ([name, task]) => [name, taskResult(task, status)])),
+    tasks: taskResults(view, status),
     ...(entry !== undefined && { path: [entry, ...view.handoffs.map(({ to }) => to)], hops: view.handoffs.length }),
     requests: [...view.approvals.values()].filter(
       (request) => !answered.has(request.id) && !answered.has(request.standing ?? ''),
@@ -87,6 +87,13 @@ function reasonOf(view: RunView): string {
   const failed = view.tasks.get(/^the task "(.*)" did not complete$/s.exec(view.reason)?.[1] ?? '');
   const cause = failed?.record?.error ?? failed?.reason;
   return cause ? `The task "${failed?.id}" did not complete: ${cause}` : view.reason;
+}
+
+function taskResults(view: RunView, status: RunStatus): RunResult['tasks'] {
+  // An object with no prototype takes thousands of keys several times faster, and `__proto__` as any other.
+  const results: RunResult['tasks'] = Object.create(null);
+  for (const task of view.tasks.values()) results[task.id] = taskResult(task, status);
+  return Object.setPrototypeOf(results, Object.prototype);
 }
 
 function taskResult({ status, reason, record, usage, iterations }: TaskView, run: RunStatus): TaskResult {
