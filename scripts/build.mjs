@@ -1,6 +1,6 @@
-// Bundles the command and the library into dist/. With --quick it leaves out the type declarations and the web page.
+// Bundles the command and the library into dist/. With --quick it leaves the type declarations and the web page as they are.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -8,15 +8,11 @@ const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json
 /** Nearly every command loads these, and they start several times faster as part of the bundle. */
 const inlined = ['commander', 'env-paths', 'eventsource-parser', 'fastest-levenshtein', 'tinyqueue', 'yaml', 'zod'];
 
-const entryPoints = Object.fromEntries(
-  Object.entries({
-    weir: 'src/cli/main.ts',
-    index: 'src/index.ts',
-    testing: 'src/testing.ts',
-  }).filter(([, file]) => existsSync(file)),
-);
+const quick = process.argv.includes('--quick');
+const entryPoints = { weir: 'src/cli/main.ts', index: 'src/index.ts', testing: 'src/testing.ts' };
 
-rmSync('dist', { recursive: true, force: true });
+mkdirSync('dist', { recursive: true });
+for (const name of readdirSync('dist')) if (!quick || name.endsWith('.js')) rmSync(`dist/${name}`, { recursive: true });
 await build({
   entryPoints,
   outdir: 'dist',
@@ -34,10 +30,10 @@ await build({
 });
 // A worker bundles this for Temporal's sandbox, which has none of Node's modules.
 await build({ entryPoints: ['src/cluster/workflow.ts'], outdir: 'dist', format: 'esm', logLevel: 'warning' });
-if (entryPoints.weir) chmodSync('dist/weir.js', 0o755);
+chmodSync('dist/weir.js', 0o755);
 
-if (!process.argv.includes('--quick')) {
+if (!quick) {
   const run = (script, ...args) => execFileSync(process.execPath, [script, ...args], { stdio: 'inherit' });
   run('node_modules/typescript/bin/tsc');
-  if (existsSync('ui')) run('node_modules/vite/bin/vite.js', 'build', 'ui', '--logLevel', 'warn');
+  run('node_modules/vite/bin/vite.js', 'build', 'ui', '--logLevel', 'warn');
 }
