@@ -1,4 +1,5 @@
 import { realpathSync, statSync } from 'node:fs';
+import { isAbsolute, relative, resolve } from 'node:path';
 import { nodeWishes } from '../agent/hop.ts';
 import { isLocal } from '../agent/mcp-tools.ts';
 import { personasOf } from '../agent/scope.ts';
@@ -17,7 +18,7 @@ import { inputLabel, type Label } from '../trust/label.ts';
 
 /** What a person says about one run, whatever its kind. */
 export interface RunInput {
-  /** The request or material. Plain text counts as public and untrusted. */
+  /** The request or material. Plain text counts as public and untrusted. An empty text still passes on its label. */
   input?: string | { text: string; label: Label };
   /** The folder that the file tools work in. The current one by default. */
   workspace?: string;
@@ -46,6 +47,16 @@ export function baseSpec(given: RunInput, config: Config): Omit<RunSpec, 'name' 
     allow,
     keepTranscripts: keepTranscripts ?? config.keep_transcripts,
   };
+}
+
+/**
+ * The parameters for a run whose workspace is its `target_dir`. File tools start from the workspace, so a prompt that
+ * named it by its path from `folder` would send them to a folder inside it.
+ */
+export function withAbsoluteTarget<Params extends Record<string, unknown>>(params: Params, folder = '.'): Params {
+  const { target_dir } = params;
+  if (typeof target_dir !== 'string' || isAbsolute(target_dir) || !relative('.', target_dir || '.')) return params;
+  return { ...params, target_dir: resolve(folder, target_dir) };
 }
 
 /** Checks a flow against what exists here, and makes its run's spec. */

@@ -1,7 +1,7 @@
 import { loadConfig } from '../../config/load.ts';
 import { formatProblem, readFlow } from '../../flow/load.ts';
 import type { FlowDefinition } from '../../flow/types.ts';
-import type { FlowInput } from '../../runtime/flow-spec.ts';
+import { type FlowInput, withAbsoluteTarget } from '../../runtime/flow-spec.ts';
 import type { StartFlags, WorkspaceFlags } from '../flags.ts';
 import { followRun } from '../follow-run.ts';
 import { readInput } from '../read-input.ts';
@@ -34,7 +34,8 @@ export function flowToRun(
   flags: FlowRunFlags,
   terminal: Terminal,
 ): { flow: FlowDefinition; given: FlowInput } {
-  const { param: params = {}, workspace, allow, keepTranscripts } = flags;
+  const { param = {}, workspace, allow, keepTranscripts } = flags;
+  const params = workspace === undefined ? withAbsoluteTarget(param) : param;
   const catalogue = { ...loadConfig({ file: flags.config }), tools: [] };
   const { flow, file, warnings } = readFlow(name, params, { catalogue });
   for (const warning of warnings) terminal.note(formatProblem(warning));
