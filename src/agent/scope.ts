@@ -39,7 +39,7 @@ export function scopeOf<Flow extends FlowDefinition>({ bench, job }: JobContext)
       path: opening?.path ?? [],
       params,
       prefix: job.scope === undefined ? '' : `${job.scope.replace(/#\d+/g, '')}/`,
-      input: record ? (record.output ? { text: record.output, label: record.label } : undefined) : bench.spec.input,
+      input: record ? { text: record.output ?? '', label: record.label } : bench.spec.input,
       computed: record?.label ?? PUBLIC,
       labelled: flows.flatMap((each) => labelledParameters(each, each === flow ? params : each.values)),
     };

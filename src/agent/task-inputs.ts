@@ -30,7 +30,7 @@ export async function readInputs(job: JobContext<TaskInput>, scope: Scope, task:
   // What a sub-flow is handed may be sensitive, so there it goes only where the flow begins.
   if (scope.input && from?.kind !== 'plan' && (scope.path.length === 0 || inputs.length === 0)) {
     job.absorb(scope.input.label);
-    sections.push({ title: 'Input', text: scope.input.text });
+    if (scope.input.text) sections.push({ title: 'Input', text: scope.input.text });
   }
   for (const input of inputs) {
     const { task: id, status, ref } = input;

@@ -1,6 +1,5 @@
 import { WeirError } from '../base/errors.ts';
 import { excerpt } from '../base/text.ts';
-import type { Config } from '../config/types.ts';
 import type { RunSpec } from '../journal/types.ts';
 import { baseSpec } from '../runtime/flow-spec.ts';
 import type { Watch } from '../runtime/host.ts';
@@ -12,7 +11,7 @@ import { type Envelope, MODES, type Mode } from './envelope.ts';
 import { tidy } from './formats.ts';
 import type { PipelineShape } from './machine.ts';
 import { materialIn } from './sitrep/request-material.ts';
-import { readSources, SOURCE_LIMITS, tooMuchText } from './sources.ts';
+import { readSources, type Setting, SOURCE_LIMITS, secretsOf, tooMuchText } from './sources.ts';
 import type { PipelineData } from './stages/stage.ts';
 
 export interface PipelineRequest {
@@ -42,7 +41,7 @@ export class WorkflowPipeline {
   /** Throws for a mistake in the request. A run that stops early still gives an envelope; see `metadata.status`. */
   async run(request: string, options: PipelineRequest & StartOptions = {}): Promise<Envelope> {
     const { runner } = this;
-    const spec = await pipelineSpec(request, options, runner.config, runner.env);
+    const spec = await pipelineSpec(request, options, runner);
     return envelopeFor(await runner.start(spec, options), runner.runs);
   }
 
@@ -62,9 +61,9 @@ export class WorkflowPipeline {
 export async function pipelineSpec(
   request: string,
   given: PipelineRequest,
-  config: Config,
-  env: NodeJS.ProcessEnv,
+  setting: Setting,
 ): Promise<RunSpec<PipelineData>> {
+  const { config, env } = setting;
   const { mode = 'synthesize', skipNavigator, files = [], keepTranscripts } = given;
   if (request.trim() === '') throw new WeirError('input', 'The request is empty. Say what you need in a sentence.');
   if (request.length > LONGEST_REQUEST) {
@@ -80,7 +79,7 @@ export async function pipelineSpec(
       `MAX_CRITIQUE_ITERATIONS must be a whole number from 1 to ${MOST_ITERATIONS}, not "${limit}".`,
     );
   }
-  const { sources, skipped } = await readSources(files);
+  const { sources, skipped } = await readSources(files, secretsOf(setting));
   const inRequest = mode === 'synthesize' ? materialIn(request) : '';
   for (const { name, text, label } of [
     ...(given.sources ?? []),

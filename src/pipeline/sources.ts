@@ -1,6 +1,8 @@
 import { readFile, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { messageOf, WeirError } from '../base/errors.ts';
+import type { Runner } from '../runtime/runner.ts';
+import { enginePaths } from '../tools/credentials.ts';
 import { Credentials, listFiles } from '../tools/workspace.ts';
 import { type Label, workspaceLabel } from '../trust/label.ts';
 import { textOf } from './formats.ts';
@@ -23,7 +25,7 @@ export interface ReadSources {
  * Reads files and folders. A file that was named must be readable. In a folder, one that cannot be read is left out and
  * reported; hidden files and what `.gitignore` names are not looked at.
  */
-export async function readSources(paths: readonly string[]): Promise<ReadSources> {
+export async function readSources(paths: readonly string[], secretPaths?: readonly string[]): Promise<ReadSources> {
   const result: ReadSources = { sources: [], skipped: [] };
   const seen = new Set<string>();
   let characters = 0;
@@ -34,13 +36,14 @@ export async function readSources(paths: readonly string[]): Promise<ReadSources
     if (seen.size + inside.length > SOURCE_LIMITS.files) {
       throw new WeirError('input', `There are more than ${SOURCE_LIMITS.files} source files. Name a smaller folder.`);
     }
-    const credentials = isFolder ? new Credentials(path) : undefined;
+    const credentials = isFolder ? new Credentials(path, secretPaths) : undefined;
+    const skippedBefore = result.skipped.length;
     for (const file of isFolder ? inside.map((each) => join(path, each)) : [path]) {
       const real = await realpath(file).catch(() => file);
       if (seen.has(real)) continue;
       seen.add(real);
       try {
-        const source = await readSource(file, { credentials });
+        const source = await readSource(file, { credentials, secretPaths });
         result.sources.push(source);
         characters += source.text.length;
       } catch (error) {
@@ -49,9 +52,17 @@ export async function readSources(paths: readonly string[]): Promise<ReadSources
       }
       if (characters > SOURCE_LIMITS.characters) throw tooMuchText();
     }
+    if (isFolder && result.skipped.length - skippedBefore === inside.length)
+      throw new WeirError('input', `The folder ${path} has no files to read. ${result.skipped.at(-1)}`);
   }
   return result;
 }
+
+/** What a run's spec is made with. */
+export type Setting = Pick<Runner, 'config' | 'env' | 'secretPaths'>;
+
+/** Weir's own config and data, wherever this runner or its environment keeps them. */
+export const secretsOf = ({ env, secretPaths }: Setting): string[] => [...enginePaths(env), ...secretPaths];
 
 export function tooMuchText(): WeirError {
   return new WeirError('input', `The sources hold more than ${SOURCE_LIMITS.characters / 1e6} million characters.`);
@@ -60,7 +71,7 @@ export function tooMuchText(): WeirError {
 /** One file's text, labelled as workspace data. A credential file is refused, since a run keeps a copy of its sources. */
 export async function readSource(
   file: string,
-  options: { credentials?: Credentials; tablesAsWritten?: boolean } = {},
+  options: { credentials?: Credentials; secretPaths?: readonly string[]; tablesAsWritten?: boolean } = {},
 ): Promise<SourceText> {
   try {
     const stats = await stat(file);
@@ -68,7 +79,8 @@ export async function readSource(
     const bytes = await readFile(file);
     // A pipe, such as a shell's process substitution, has no real path.
     const absolute = await realpath(file).catch(() => file);
-    const credentials = options.credentials ?? new Credentials(stats.isFile() ? absolute : dirname(file));
+    const credentials =
+      options.credentials ?? new Credentials(stats.isFile() ? absolute : dirname(file), options.secretPaths);
     const place = { root: dirname(absolute), absolute, relative: absolute, asked: basename(file) };
     if (await credentials.include(place, { stats, bytes })) throw new Error('it holds credentials');
     return { name: file, text: await textOf(file, bytes, options.tablesAsWritten), label: workspaceLabel(file) };

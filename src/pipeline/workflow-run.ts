@@ -7,13 +7,13 @@ import { refuse } from '../builder/parse.ts';
 import { type ProgramNode, programOf } from '../builder/program.ts';
 import { kindOf } from '../builder/registry.ts';
 import type { Workflow } from '../builder/types.ts';
-import type { Config } from '../config/types.ts';
 import type { RunSpec } from '../journal/types.ts';
 import { baseSpec } from '../runtime/flow-spec.ts';
 import type { Kinds } from '../runtime/host.ts';
 import type { RunResult } from '../runtime/result.ts';
 import { Runner, type RunnerOptions, type StartOptions } from '../runtime/runner.ts';
 import { inputLabel } from '../trust/label.ts';
+import type { Setting } from './sources.ts';
 import { workflowMachine } from './workflow-machine.ts';
 import { type WorkflowData, workflowNodeJob } from './workflow-node.ts';
 
@@ -39,7 +39,7 @@ export async function runWorkflow(
 ): Promise<RunResult> {
   const runner = new Runner({ ...options, kinds: () => WORKFLOW_KINDS });
   try {
-    return await runner.start(await workflowSpec(workflow, options, runner.config), options);
+    return await runner.start(await workflowSpec(workflow, options, runner), options);
   } finally {
     await runner.close();
   }
@@ -49,7 +49,7 @@ export async function runWorkflow(
 export async function workflowSpec(
   value: unknown,
   given: WorkflowInput,
-  config: Config,
+  setting: Setting,
 ): Promise<RunSpec<WorkflowData>> {
   refuse(checkWorkflow(value), 'The workflow cannot run');
   const workflow = value as Workflow;
@@ -63,11 +63,11 @@ export async function workflowSpec(
   }
   const { shape, nodes } = programOf(workflow);
   return {
-    ...baseSpec({ input: given.input, keepTranscripts: given.keepTranscripts }, config),
+    ...baseSpec({ input: given.input, keepTranscripts: given.keepTranscripts }, setting.config),
     name: workflow.metadata?.name ?? 'workflow',
     kind: 'workflow',
     plan: { machine: 'workflow', shape },
-    data: { nodes, inputs: await inputsFor(workflow, nodes, given) },
+    data: { nodes, inputs: await inputsFor(workflow, nodes, given, setting) },
   };
 }
 
@@ -75,6 +75,7 @@ async function inputsFor(
   workflow: Workflow,
   nodes: ProgramNode[],
   given: WorkflowInput,
+  setting: Setting,
 ): Promise<WorkflowData['inputs']> {
   const declared = inputNames(workflow);
   const files = new Map(Object.entries(given.files ?? {}));
@@ -107,8 +108,8 @@ async function inputsFor(
   }
   const inputs = [...texts].map(([name, text]) => ({ name, text, label: inputLabel() }));
   for (const [name, path] of files) {
-    const { readSource } = await import('./sources.ts');
-    inputs.push({ ...(await readSource(path, { tablesAsWritten: true })), name });
+    const { readSource, secretsOf } = await import('./sources.ts');
+    inputs.push({ ...(await readSource(path, { secretPaths: secretsOf(setting), tablesAsWritten: true })), name });
   }
   return inputs;
 }

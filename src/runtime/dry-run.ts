@@ -133,7 +133,7 @@ class Preview {
       flow,
       mentions: mandate + persona.system_prompt,
     });
-    const takesInput = input !== undefined && (flow === this.bench.spec.flow || task.depends_on.length === 0);
+    const takesInput = !!input && (flow === this.bench.spec.flow || task.depends_on.length === 0);
     const sections: (Section | false | undefined)[] = [
       takesInput && { title: 'Input', text: input },
       ...task.depends_on.map((id) => ({ title: `Result of "${id}"`, text: '‹its output›' })),

@@ -16,7 +16,7 @@ import type { Journal, OwnedRun, RunSettings, RunSpec } from '../journal/types.t
 import { RunView } from '../journal/view.ts';
 import type { ModelLike } from '../models/registry.ts';
 import { allTools, closeBench, type Equipment, openBench } from './bench.ts';
-import { checkServedTools, type FlowInput, flowSpec } from './flow-spec.ts';
+import { checkServedTools, type FlowInput, flowSpec, withAbsoluteTarget } from './flow-spec.ts';
 import type { Host, Kinds, Watch } from './host.ts';
 import { localHost } from './local-host.ts';
 import { type RunResult, resultOf } from './result.ts';
@@ -66,6 +66,11 @@ export class Runner {
     return this.configIn(this.options.configFile);
   }
 
+  /** The config and the stored runs that this runner uses, which no agent may read. */
+  get secretPaths(): string[] {
+    return this.equipment({}).secretPaths;
+  }
+
   async runFlow(flow: FlowDefinition, options: FlowInput & StartOptions = {}): Promise<RunResult> {
     return this.start(flowSpec(flow, options, this.config, allTools(this.equipment({}))), options);
   }
@@ -104,7 +109,8 @@ export class Runner {
   }
 
   /** Starts a new run of the flow as its file is now, and takes over each result that still holds. */
-  async rerun(id: string, { from, flow, params, ...start }: RerunOptions = {}): Promise<RunResult> {
+  async rerun(id: string, { from, flow, params: typed = {}, ...start }: RerunOptions = {}): Promise<RunResult> {
+    const params = withAbsoluteTarget(typed);
     const journal = await this.runs.journal();
     const [{ settings }, old] = await Promise.all([journal.summary(id), journal.spec(id)]);
     const fresh = flow ?? this.reread(old, params) ?? old.flow;
@@ -113,7 +119,7 @@ export class Runner {
     const given = {
       ...old,
       source,
-      workspace: params?.target_dir === undefined ? old.workspace : undefined,
+      workspace: params.target_dir === undefined ? old.workspace : undefined,
       keepTranscripts: old.keepTranscripts || undefined,
     };
     const spec = fresh

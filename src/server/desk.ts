@@ -7,7 +7,7 @@ import { readFlow } from '../flow/load.ts';
 import type { Journal } from '../journal/types.ts';
 import { allKinds } from '../kinds/index.ts';
 import { allTools } from '../runtime/bench.ts';
-import { flowSpec } from '../runtime/flow-spec.ts';
+import { flowSpec, withAbsoluteTarget } from '../runtime/flow-spec.ts';
 import type { Watch } from '../runtime/host.ts';
 import { Runner, type RunnerOptions } from '../runtime/runner.ts';
 import type { Runs } from '../runtime/runs.ts';
@@ -46,7 +46,8 @@ export class Desk {
     return new Runner({ kinds: allKinds, ...options, ...settings, journal });
   }
 
-  async startFlow({ flow: ref, params, model, budget, ...given }: Given<'flowStart'>): Promise<string> {
+  async startFlow({ flow: ref, params: typed, model, budget, ...given }: Given<'flowStart'>): Promise<string> {
+    const params = given.workspace === undefined ? withAbsoluteTarget(typed, this.folder) : typed;
     const { flow, file } = readFlow(await locateOffered(this.folder, ref), params);
     const workspace = resolve(this.folder, given.workspace ?? String(params.target_dir ?? '.'));
     const input = { ...given, workspace, source: { file, params } };
@@ -58,7 +59,7 @@ export class Desk {
     const runner = this.runner({ model, budget });
     // Quotations are cited by these names, so a short one stays short.
     const paths = files.map((file) => (isAbsolute(file) ? file : relative('.', resolve(this.folder, file)) || '.'));
-    const spec = await pipelineSpec(request, { ...given, files: paths }, runner.config, runner.env);
+    const spec = await pipelineSpec(request, { ...given, files: paths }, runner);
     spec.keepTranscripts = keepTranscripts ?? spec.keepTranscripts;
     return this.launch((watch) => runner.start(spec, watch));
   }

@@ -29,11 +29,7 @@ const BACKGROUND = {
   description: 'Return at once with the id of the run, and fetch its result later with runs_show. For long runs.',
 };
 
-/** The engine trusts parameters as a person's words. An input is untrusted, and every task takes on its label. */
-const FROM_A_CLIENT = 'None. The parameters of this run came from an MCP client.';
-
-const pathsIn = ({ runner, workspace }: Site): ClientPaths =>
-  new ClientPaths(workspace, runner.equipment({}).secretPaths);
+const pathsIn = ({ runner, workspace }: Site): ClientPaths => new ClientPaths(workspace, runner.secretPaths);
 
 export function flowTool(served: ServedFlow, site: Site): ServerTool {
   const own = Object.entries(served.parameters);
@@ -75,7 +71,8 @@ async function startFlow(served: ServedFlow, site: Site, args: Record<string, un
   const given = args[inputNameOf(served)] as string | undefined;
   const text = given?.trim() ? given : undefined;
   if (served.kind === 'handoff' && !text) throw new WeirError('input', `"${inputNameOf(served)}" must hold a request.`);
-  const input = text ?? (Object.values(values).some((value) => typeof value === 'string') ? FROM_A_CLIENT : undefined);
+  // Parameters count as a person's words, and these are not: an empty input makes every task untrusted.
+  const input = text ?? (Object.values(values).some((value) => typeof value === 'string') ? '' : undefined);
   const spec = flowSpec(flow, { input, workspace, source: { file: served.file, params } }, site.runner.config, []);
   return site.runs.start(spec, call, args.background === true && !('background' in values));
 }
@@ -105,8 +102,8 @@ export function pipelineTool(site: Site): ServerTool {
         files.push(relative('.', await paths.resolve(file)) || '.');
       const given = { mode: args.mode as Mode | undefined, skipNavigator: args.skip_navigator === true, files };
       const { pipelineSpec } = await import('../pipeline/pipeline.ts');
-      const spec = await pipelineSpec(args.request as string, given, runner.config, runner.env);
-      // A folder's files were found by the pipeline, which does not know this server's config and journal.
+      const spec = await pipelineSpec(args.request as string, given, runner);
+      // A folder's files were found by the pipeline, which knows neither the workspace's bounds nor its other links.
       for (const { label } of spec.data?.sources ?? []) {
         const file = label.sources[0]?.detail;
         if (file !== undefined) await paths.resolve(relative(workspace, file));

@@ -45,6 +45,8 @@ export function isCredentialFile(path: string): boolean {
   return SECRET_PLACE.test(slashed) || (SECRET_NAME.test(name) && !HARMLESS_NAME.test(name));
 }
 
+const OWN_FILES = ['config.yaml', 'config.yml', 'weir.db', 'weir.db-wal', 'weir.db-shm', 'insights'];
+
 /** Weir's own config and data, which hold keys and other runs' secret data. */
 export function enginePaths(env: Environment): string[] {
   const paths = [configFolder(env), dataFolder(env), dataFolder({}), env.WEIR_CONFIG];
@@ -110,10 +112,11 @@ export class Credentials {
       const root = await realpath(this.root);
       const named = await Promise.all(this.secretPaths.map((path) => realpath(path).catch(() => path)));
       const { files, folders } = await findCredentials(root);
+      const places = await Promise.all(named.map((path) => secretsAt(path, root)));
       return {
         paths: new Set(files.keys()),
         identities: new Set([...files.values()].map(identity)),
-        folders: [...folders, ...named.filter((path) => !contains(path, root))],
+        folders: [...folders, ...places.flat()],
       };
     })();
     return this.#known;
@@ -131,8 +134,15 @@ export class Credentials {
 
   /** The files and folders that a build must not see, beyond those that it finds by name. */
   async paths(): Promise<string[]> {
-    return [...this.secretPaths, ...(await this.load()).paths];
+    const { paths, folders } = await this.load();
+    return [...this.secretPaths, ...folders, ...paths];
   }
+}
+
+/** A folder that the workspace is, or lies in, cannot be secret as a whole. What Weir keeps there still is. */
+async function secretsAt(path: string, root: string): Promise<string[]> {
+  const holdsRoot = contains(path, root) && (await stat(path)).isDirectory();
+  return holdsRoot ? OWN_FILES.map((name) => join(path, name)) : [path];
 }
 
 /** The same after a rename and for every hard link. The time tells a new file that was given a freed inode. */

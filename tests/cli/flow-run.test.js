@@ -169,3 +169,29 @@ test.each([
   expect(stderr).toMatch(message);
   expect(stderr).not.toMatch(/^\s+at /m);
 });
+
+test('a relative target_dir that a mandate hands to a file tool leads to the workspace', async () => {
+  const flow = {
+    ...dag(task('a', { mandate: 'List <{{ target_dir }}>', tools: ['file_tree'] })),
+    parameters: { target_dir: { type: 'string' } },
+  };
+  const model = ({ messages }) => {
+    const { role, content } = messages.at(-1);
+    return role === 'tool'
+      ? content
+      : { toolCalls: [{ name: 'file_tree', arguments: { path: /<(.*)>/.exec(content)[1] } }] };
+  };
+  const weir = await commandLine({
+    files: { 'list.yaml': flow, 'shop/main.py': '1', 'shop/shop/cart.py': '2' },
+    model,
+  });
+  const { stdout } = await weir.run(['flow', 'run', 'list.yaml', '--param', 'target_dir=shop']);
+  expect(stdout).toMatch(/main\.py/);
+});
+
+test('the config in use is no source for a report', async () => {
+  const weir = await commandLine({ files: { 'mine.yaml': {} }, model: echo });
+  const flags = ['--config', 'mine.yaml', '--base-url', weir.server.url, '--model', 'test-model'];
+  const { status, stderr } = await weir.run(['auto', 'Sum up', '--file', 'mine.yaml', ...flags]);
+  expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining('holds credentials') });
+});

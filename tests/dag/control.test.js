@@ -181,3 +181,11 @@ test('a rerun pays only for what changed, and says why each task ran', async () 
   });
   await expect(runner.rerun(run_id, { from: 'stil' })).rejects.toThrow('Did you mean "still"');
 });
+
+test('an input without text still gives its label to every task, in sub-flows too', async () => {
+  const flow = withSubFlow([{ id: 'sub', flow: './inner.json', with: { topic: 'weirs' } }]);
+  const { runner, model } = setUp(() => 'ok');
+  const { tasks } = await runner.runFlow(flow, { input: '' });
+  expect(tasks['sub/one'].taint.integrity).toBe('untrusted');
+  expect(model.requests[0].prompt).not.toContain('## Input');
+});

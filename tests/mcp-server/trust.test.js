@@ -106,7 +106,7 @@ test('a client’s text is untrusted, so a call that changes things waits until 
       parameters: { wish: { type: 'string' } },
     },
   );
-  const { call, run } = await serving(flow, {
+  const { call, run, server } = await serving(flow, {
     config: { mcp_servers: { mail: { url: mail.url } } },
     model: (body) => toolResults(body)[0] ?? toolCall('send'),
   });
@@ -115,6 +115,7 @@ test('a client’s text is untrusted, so a call that changes things waits until 
   const { run_id } = report;
   expect(report).toMatchObject({ status: 'waiting', requests: [{ task: 'a', kind: 'tool' }] });
   expect(text).toContain(`weir runs approve ${run_id}`);
+  expect(JSON.stringify(server.requests)).not.toContain('## Input');
   expect((await call('runs_resume', { run_id })).report.status).toBe('waiting');
   expect(mail.calls).toEqual([]);
 

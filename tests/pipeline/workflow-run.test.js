@@ -25,7 +25,7 @@ function rig(script = echo, options = {}) {
   const parts = setUp(script, options);
   const start = async (value, given, watch) =>
     parts.runner.start(
-      await workflowSpec(value, typeof given === 'string' ? { input: given } : given, parts.runner.config),
+      await workflowSpec(value, typeof given === 'string' ? { input: given } : given, parts.runner),
       watch,
     );
   return { ...parts, start };

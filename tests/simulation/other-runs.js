@@ -33,7 +33,7 @@ export async function otherRun(seed, folder, config) {
       return workflowSpec(
         compileOutline({ ...outline, input: 'text' }, { model: 'any', description: 'A random workflow' }),
         { input: '["one", "two"]' },
-        config,
+        { config, env: {}, secretPaths: [] },
       );
     },
     pipeline() {
@@ -44,7 +44,11 @@ export async function otherRun(seed, folder, config) {
         label: label(level),
       });
       const sources = ['public', 'sensitive', dice.pick(['sensitive', 'secret'])].map(source);
-      return pipelineSpec('Report on the pumps', { mode: dice.pick(['synthesize', 'generate']), sources }, config, {});
+      return pipelineSpec(
+        'Report on the pumps',
+        { mode: dice.pick(['synthesize', 'generate']), sources },
+        { config, env: {}, secretPaths: [] },
+      );
     },
   };
   const spec = await dice.pick(Object.values(specs))();

@@ -94,3 +94,15 @@ test('text for a prompt carries the label of its file', async () => {
   });
   expect(await readWorkspaceText(root, 'hard')).toMatchObject({ label: { confidentiality: 'secret' } });
 });
+
+test("in a workspace that is Weir's own folder, the config and the journal stay secret and the rest does not", async () => {
+  const root = folderWith({
+    'config.yaml': 'hunter2',
+    'weir.db-wal': 'hunter2',
+    'insights/a.db': 'hunter2',
+    'flow.yaml': 'hunter',
+  });
+  const { call } = toolsAt(root, { secretPaths: [root] });
+  expect((await call('file_grep', { pattern: 'hunter' })).text).toBe('flow.yaml:1: hunter');
+  expect(await call('file_read', { path: 'config.yaml' })).toMatchObject({ error: 'refused' });
+});

@@ -45,7 +45,7 @@ export async function run(request: string, flags: Flags, terminal: Terminal): Pr
   const files = file.filter((path) => path !== '-');
   const given = { mode, skipNavigator, keepTranscripts, files, sources: text ? [{ name: 'stdin', text }] : [] };
   await withRunner(flags, terminal, async (runner) => {
-    const spec = await pipelineSpec(request, given, runner.config, runner.env);
+    const spec = await pipelineSpec(request, given, runner);
     if (out !== undefined) refuseToOverwrite(out, spec.data?.sources ?? []);
     let envelope: Envelope | undefined;
     const present = async (result: RunResult) => {

@@ -29,7 +29,7 @@ export async function run(file: string, flags: Flags, terminal: Terminal): Promi
   const { text: input, late } = await readInput(flags.input, !flags.var && !flags.file, terminal);
   await withRunner(flags, terminal, async (runner) => {
     const { keepTranscripts, runId } = flags;
-    const spec = await workflowSpec(workflow, { input, variables, files, keepTranscripts }, runner.config);
+    const spec = await workflowSpec(workflow, { input, variables, files, keepTranscripts }, runner);
     await followRun(terminal, flags, (watch) => runner.start(spec, { runId, ...watch }), { signal: late });
   });
 }
