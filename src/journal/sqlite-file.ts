@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { accessSync, closeSync, mkdirSync, constants as modes, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import Database from 'better-sqlite3';
@@ -41,7 +41,11 @@ export function pack(json: string): string | Buffer {
 }
 
 export function unpack<T>(data: unknown): T {
-  return JSON.parse(typeof data === 'string' ? data : brotliDecompressSync(data as Buffer).toString()) as T;
+  try {
+    return JSON.parse(typeof data === 'string' ? data : brotliDecompressSync(data as Buffer).toString()) as T;
+  } catch (cause) {
+    throw Object.assign(new Error('an entry cannot be read', { cause }), { code: 'CORRUPT' });
+  }
 }
 
 export function openDatabase(path: string): Database.Database {
@@ -49,6 +53,8 @@ export function openDatabase(path: string): Database.Database {
     if (path !== MEMORY) {
       mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
       createPrivately(path);
+      // SQLite would give its side files the same mode, and they would stay read-only after this one is mended.
+      accessSync(path, modes.W_OK);
     }
     const db = new Database(path, { timeout: 15_000 });
     try {

@@ -66,12 +66,13 @@ export class SqliteJournal implements Journal {
     const unlock = guarded(this.path, () => this.locks.take(number));
     if (!unlock) throw alreadyOwned(id);
     try {
+      // Reading comes first, so that nothing is written to a damaged file.
+      const history = this.read<RunEvent>('history', number).entries;
+      const checkpoint = this.read<Group['checkpoint'][number]>('checkpoint', number).entries;
       if (settings) {
         const update = `UPDATE runs SET status = 'running', settings = ?, updated_at = ? WHERE number = ?`;
         this.write(() => this.sql(update).run(JSON.stringify(settings), Date.now(), number));
       }
-      const history = this.read<RunEvent>('history', number).entries;
-      const checkpoint = this.read<Group['checkpoint'][number]>('checkpoint', number).entries;
       return new BufferedRun(this.storeFor(id, number, unlock), { history, checkpoint });
     } catch (error) {
       unlock();
