@@ -1,4 +1,4 @@
-import { isRecord, type JsonSchema } from '../base/json.ts';
+import { DEEPEST_JSON, deeperThan, isRecord, type JsonSchema } from '../base/json.ts';
 import { schemaProblem } from '../tools/schema-check.ts';
 
 interface Span {
@@ -9,7 +9,8 @@ interface Span {
 
 /** Where JSON may begin in prose: `[see below]` and `{braces}` are passed over. */
 const OPENING = /\[\s{0,200}[[\]{"\d-]|\{\s{0,200}(?:["'}]|\w{1,80}\s?:)/y;
-const DEEPEST = 64;
+/** Characters of one reply. The time that a repair takes can grow with the square of its length. */
+const MOST_REPAIRED = 64_000;
 
 /**
  * The JSON arrays and objects in a model's reply, in order, whatever prose or fences surround them. Where one is beyond
@@ -17,9 +18,19 @@ const DEEPEST = 64;
  */
 export async function findJson(text: string): Promise<{ values: unknown[]; damaged: boolean }> {
   const found = { values: [] as unknown[], damaged: false };
+  let allowance = MOST_REPAIRED;
+  const repair = (part: string): Promise<unknown> | undefined => {
+    if (part.length > allowance) {
+      found.damaged = true;
+      return undefined;
+    }
+    allowance -= part.length;
+    return parseRepaired(part);
+  };
   const read = async (spans: Span[]): Promise<void> => {
     for (const { start, end, inner } of spans) {
-      const parsed = end === undefined ? undefined : await parseLeniently(text.slice(start, end));
+      const part = end === undefined ? undefined : text.slice(start, end);
+      const parsed = part && (parse(part) ?? (await repair(part)));
       if (parsed !== undefined) found.values.push(parsed);
       else {
         found.damaged ||= inner.length > 0;
@@ -43,7 +54,7 @@ function scan(text: string): Span[] {
     } else if (char === '[' || char === '{') {
       OPENING.lastIndex = at;
       if (open.length === 0 && !OPENING.test(text)) continue;
-      if (open.length === DEEPEST) return [];
+      if (open.length === DEEPEST_JSON) return [];
       const span: Span = { start: at, inner: [] };
       (open.at(-1)?.inner ?? outermost).push(span);
       open.push(span);
@@ -57,15 +68,14 @@ function scan(text: string): Span[] {
 
 function parse(text: string): unknown {
   try {
-    return JSON.parse(text);
+    const value: unknown = JSON.parse(text);
+    return deeperThan(value, DEEPEST_JSON) ? undefined : value;
   } catch {
     return undefined;
   }
 }
 
-async function parseLeniently(text: string): Promise<unknown> {
-  const exact = parse(text);
-  if (exact !== undefined) return exact;
+async function parseRepaired(text: string): Promise<unknown> {
   const { jsonrepair } = await import('jsonrepair');
   try {
     return parse(jsonrepair(text));

@@ -104,9 +104,10 @@ function plansIn(values: unknown[]): unknown[] | undefined {
     return inside.length === 1 ? inside : inside.filter((array) => array.some(looksLikeTask));
   });
   const count = (array: unknown[]): number => array.filter(looksLikeTask).length;
-  const best = arrays.reduce<unknown[]>((most, array) => (count(array) >= Math.max(1, count(most)) ? array : most), []);
+  const most = arrays.reduce((most, array) => Math.max(most, count(array)), 1);
+  const best = arrays.findLast((array) => count(array) === most) ?? [];
   const singles = values.filter(looksLikeTask);
-  if (best.length > 0 && count(best) >= singles.length) return best;
+  if (best.length > 0 && most >= singles.length) return best;
   if (singles.length > 0) return singles;
   return arrays.find((array) => array.some(isRecord)) ?? arrays.find((array) => array.length === 0);
 }

@@ -103,13 +103,13 @@ const SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, min: 60, h: 36
 
 /** Seconds, from a number with or without a unit. */
 export function duration(text: string): number {
-  const [, number, unit = 's'] = /^(\d*\.?\d+) ?(ms|s|m|min|h|d|w)?$/.exec(text.trim()) ?? [];
+  const [, number, unit = 's'] = /^(\d{0,15}\.?\d{1,20}) ?(ms|s|m|min|h|d|w)?$/.exec(text.trim()) ?? [];
   if (number === undefined) throw new InvalidArgumentError('Give a time such as 90s, 15m, 2h or 7d.');
   return Number(number) * (SECONDS[unit] as number);
 }
 
 function dollars(text: string): number {
-  if (!/^\$?\d*\.?\d+$/.test(text.trim())) throw new InvalidArgumentError('Give US dollars, such as 2.50.');
+  if (!/^\$?\d{0,15}\.?\d{1,20}$/.test(text.trim())) throw new InvalidArgumentError('Give US dollars, such as 2.50.');
   return Number(text.replace('$', ''));
 }
 

@@ -37,7 +37,7 @@ export async function readInput(flag: string | undefined, needed: boolean, termi
       return { late: lateText(terminal) };
     }
   }
-  const text = await readAll(stdin);
+  const text = await readAll();
   return text ? { text } : {};
 }
 
@@ -53,15 +53,20 @@ function lateText(terminal: Terminal): AbortSignal {
   return late.signal;
 }
 
-async function readAll(stream: NodeJS.ReadStream): Promise<string> {
-  const chunks: Buffer[] = [];
+/** What is piped in, up to the limit. */
+export async function* pipedBytes(): AsyncGenerator<Buffer> {
   let size = 0;
-  for await (const chunk of stream as AsyncIterable<Buffer>) {
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
     size += chunk.length;
     if (size > MOST_BYTES)
       throw new WeirError('input', `The input is larger than the limit of ${MOST_BYTES / 1e6} MB.`);
-    chunks.push(chunk);
+    yield chunk;
   }
+}
+
+async function readAll(): Promise<string> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of pipedBytes()) chunks.push(chunk);
   try {
     return plainLines(new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks))).trimEnd();
   } catch {

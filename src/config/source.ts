@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { closeSync, openSync, readSync } from 'node:fs';
 import { messageOf } from '../base/errors.ts';
 import type { Path, Report } from './problems.ts';
 
@@ -26,8 +26,9 @@ export function pastingFault(line = ''): string | undefined {
 /** The text of a file, or undefined after reporting why there is none. */
 export function readText(file: string, report: Report): string | undefined {
   try {
-    if (statSync(file).size > SOURCE_LIMITS.bytes) return void report.errorAt(undefined, TOO_LARGE);
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+    const bytes = readUpTo(file, SOURCE_LIMITS.bytes + 1);
+    if (bytes.length > SOURCE_LIMITS.bytes) return void report.errorAt(undefined, TOO_LARGE);
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch (error) {
     const reasons: Record<string, string> = {
       ENOENT: 'There is no such file.',
@@ -36,5 +37,23 @@ export function readText(file: string, report: Report): string | undefined {
     };
     const { code = '' } = error as NodeJS.ErrnoException;
     return void report.errorAt(undefined, reasons[code] ?? `The file cannot be read: ${messageOf(error)}`);
+  }
+}
+
+/** A pipe or a device has no size to ask for, and may never end. */
+function readUpTo(file: string, most: number): Buffer {
+  const descriptor = openSync(file, 'r');
+  try {
+    const chunks: Buffer[] = [];
+    for (let size = 0; size < most; ) {
+      const chunk = Buffer.allocUnsafe(65_536);
+      const length = readSync(descriptor, chunk);
+      if (length === 0) break;
+      chunks.push(chunk.subarray(0, length));
+      size += length;
+    }
+    return Buffer.concat(chunks);
+  } finally {
+    closeSync(descriptor);
   }
 }

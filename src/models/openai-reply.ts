@@ -4,6 +4,7 @@ import type { RawCall, RawReply } from './backend.ts';
 import { type Failure, failureIn, TransientError } from './faults.ts';
 import { count, parseJson, record, records, string } from './fields.ts';
 import type { HttpResponse } from './http.ts';
+import { limitCalls } from './reply.ts';
 import { watchForRunaway } from './runaway.ts';
 import { ModelError, type TokenCount } from './types.ts';
 
@@ -114,7 +115,7 @@ class Completion {
     let call = complete ? undefined : this.#continued(id, index, string(name), more);
     if (!call) {
       call = { id, index, name: '', arguments: '' };
-      this.#calls.push(call);
+      limitCalls(this.#calls.push(call));
     }
     call.name ||= string(name);
     call.extra ??= piece.extra_content;

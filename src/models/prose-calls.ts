@@ -7,7 +7,8 @@ import type { ToolSpec } from './types.ts';
 const OPENING = /<tool_call>(?=\s*(?:[[{<]|$))|<function=[\w.-]+>|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]/g;
 const WRAPPERS = /<\/?tool_call>|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]/;
 /** A fenced block, a block quote, inline code or a string. An unclosed string matches too, so that it is read only once. */
-const QUOTED = /^ {0,3}(```|~~~)[\s\S]*?(?:^ {0,3}\1|(?![\s\S]))|^ {0,3}>.*|`[^`\n]*`|"(?:[^"\\\n]|\\.)*("?)/gm;
+const QUOTED =
+  /^ {0,3}(```|~~~)[\s\S]*?(?:^ {0,3}\1|(?![\s\S]))|^ {0,3}>.*|`[^`\n]*`|"[^"\\\n]*(?:\\.[^"\\\n]*)*("?)/gm;
 const FENCED = /^```\w*\n([\s\S]*)```$/;
 const CALL_START =
   /^\[?\s*{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"/;

@@ -1,13 +1,21 @@
 import { randomUUID } from 'node:crypto';
-import { isRecord } from '../base/json.ts';
+import { DEEPEST_JSON, deeperThan, isRecord } from '../base/json.ts';
 import { estimateTokens } from '../base/text.ts';
 import type { RawCall, RawReply } from './backend.ts';
 import { parseJson } from './fields.ts';
 import { findProseCalls, firstUnquoted } from './prose-calls.ts';
-import type { ModelReply, ModelRequest, TokenCount, ToolCall } from './types.ts';
+import { ModelError, type ModelReply, type ModelRequest, type TokenCount, type ToolCall } from './types.ts';
+
+const LONGEST_TEXT = 10_000_000;
+const MOST_CALLS = 256;
+
+export function limitCalls(count: number): void {
+  if (count > MOST_CALLS) throw new ModelError(`The reply makes over ${MOST_CALLS} tool calls at once, so none ran.`);
+}
 
 /** Turns what a provider sent into a reply that can be acted on, or marks it as defective. */
 export function checkReply(raw: RawReply, request: ModelRequest): ModelReply {
+  if (raw.text.length > LONGEST_TEXT) throw new ModelError('The reply is longer than 10 million characters.');
   const usage = raw.usage ?? estimateUsage(raw, request);
   const answer = raw.reasoned ? raw.text : withoutReasoning(raw.text);
   const reply = (text: string, toolCalls: ToolCall[], defect?: ModelReply['defect']): ModelReply => ({
@@ -25,7 +33,9 @@ export function checkReply(raw: RawReply, request: ModelRequest): ModelReply {
   const found = raw.calls.length > 0 ? { text: answer, calls: raw.calls } : findProseCalls(answer, request.tools ?? []);
   if (!found) return reply(answer, []);
   if (found === 'malformed' || found.calls.some((call) => !call.name)) return reply(answer, [], 'malformed_call');
+  limitCalls(found.calls.length);
   const calls = parseCalls(found.calls);
+  if (calls?.some((call) => deeperThan(call.arguments, DEEPEST_JSON))) return reply(answer, [], 'malformed_call');
   return calls ? reply(found.text, calls) : reply(answer, [], 'truncated');
 }
 

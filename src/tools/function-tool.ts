@@ -2,6 +2,7 @@ import { messageOf, WeirError } from '../base/errors.ts';
 import { isRecord, type JsonSchema } from '../base/json.ts';
 import { BUILT_IN_TOOLS } from '../trust/capabilities.ts';
 import { CONFIDENTIALITIES, type Confidentiality, labelFrom } from '../trust/label.ts';
+import { withinLimit } from './page.ts';
 import type { Tool } from './types.ts';
 
 type Issue = { readonly message: string; readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] };
@@ -74,7 +75,8 @@ export function defineTool<Args = Record<string, unknown>>(definition: ToolDefin
       if (checked.issues) {
         return { text: `Wrong arguments for ${name}: ${checked.issues.map(issueText).join('; ')}.`, error: 'mistake' };
       }
-      return { text: resultText(await definition.execute(checked.value, { signal, idempotencyKey: callKey })) };
+      const value = await definition.execute(checked.value, { signal, idempotencyKey: callKey });
+      return { text: withinLimit(resultText(value)) };
     },
   };
 }

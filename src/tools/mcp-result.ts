@@ -1,9 +1,7 @@
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
 import { canonicalJson } from '../base/json.ts';
-import { startOf } from './page.ts';
+import { withinLimit } from './page.ts';
 import type { ToolResult } from './types.ts';
-
-export const LONGEST_RESULT = 200_000;
 
 /** MCP has one flag for every failure, so only the wording tells a model's mistake from a broken tool. */
 const MISTAKE =
@@ -17,10 +15,7 @@ export function toolResult({ content = [], structuredContent, isError }: CallToo
   }
   const whole =
     parts.join('\n') || (isError ? 'The tool failed and gave no reason.' : 'Done; the tool gave no output.');
-  const text =
-    whole.length > LONGEST_RESULT
-      ? `${startOf(whole, LONGEST_RESULT)}\n[Cut at ${LONGEST_RESULT} of ${whole.length} characters. Ask for less.]`
-      : whole;
+  const text = withinLimit(whole);
   return isError ? { text, error: MISTAKE.test(text) ? 'mistake' : 'fault' } : { text };
 }
 

@@ -37,6 +37,14 @@ export function startOf(text: string, length: number): string {
   return text.slice(0, length).replace(/[\ud800-\udbff]$/, '');
 }
 
+export const LONGEST_RESULT = 200_000;
+
+/** For the result of a tool that has no pages. */
+export function withinLimit(text: string): string {
+  if (text.length <= LONGEST_RESULT) return text;
+  return `${startOf(text, LONGEST_RESULT)}\n[Cut at ${LONGEST_RESULT} of ${text.length} characters. Ask for less.]`;
+}
+
 /** A path on one line, so that a file's name cannot pass for further results. */
 export function shownPath(path: string): string {
   return /\p{Cc}/u.test(path) ? JSON.stringify(path) : path;

@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
 import { WeirError } from '../../base/errors.ts';
 import type { RunSpec } from '../../journal/types.ts';
 import type { RunResult } from '../../runtime/result.ts';
@@ -6,6 +7,7 @@ import { inputLabel, join } from '../../trust/label.ts';
 import { askLine } from '../ask-line.ts';
 import { EXIT, EXIT_FOR_RUN } from '../exit-status.ts';
 import { watchRun } from '../follow-run.ts';
+import { pipedBytes } from '../read-input.ts';
 import { nextSteps, summaryLine } from '../run-report.ts';
 import { bold, dim, lines, paint } from '../styled-text.ts';
 import type { Terminal } from '../terminal.ts';
@@ -36,7 +38,7 @@ export async function chat(name: string, flags: FlowRunFlags, terminal: Terminal
 
   await withRunner(flags, terminal, async (runner) => {
     process.on('SIGINT', leave);
-    for await (const line of terminal.interactive ? typedLines(terminal) : createInterface({ input: process.stdin })) {
+    for await (const line of terminal.interactive ? typedLines(terminal) : pipedLines()) {
       const text = line.trim();
       if (text === '/exit' || text === '/quit') break;
       if (!text) continue;
@@ -65,6 +67,8 @@ export async function chat(name: string, flags: FlowRunFlags, terminal: Terminal
   });
   finish();
 }
+
+const pipedLines = () => createInterface({ input: Readable.from(pipedBytes()) });
 
 async function* typedLines(terminal: Terminal): AsyncGenerator<string> {
   const history: string[] = [];
