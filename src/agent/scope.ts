@@ -1,6 +1,7 @@
 import type { Persona } from '../config/types.ts';
+import { type LabelledParameter, labelByParameters, labelledParameters } from '../flow/parameter-labels.ts';
 import type { DagFlow, FlowDefinition, ParameterValue, Task } from '../flow/types.ts';
-import { join, type Label, labelFrom, PUBLIC } from '../trust/label.ts';
+import { type Label, PUBLIC } from '../trust/label.ts';
 import type { JobContext } from './job.ts';
 import { cached, type Workbench } from './workbench.ts';
 
@@ -16,7 +17,7 @@ export interface Scope<Flow extends FlowDefinition = FlowDefinition> {
   input?: { text: string; label: Label };
   /** The label of the parameters that were computed while running. */
   computed: Label;
-  labelled: { name: string; spelling: string; label: Label }[];
+  labelled: LabelledParameter[];
 }
 
 /** The `data` of the job that opened a sub-flow. Its `output` is the sub-flow's input. */
@@ -46,24 +47,9 @@ export function scopeOf<Flow extends FlowDefinition>({ bench, job }: JobContext)
   });
 }
 
-function labelledParameters(flow: FlowDefinition, values: Scope['params']): Scope['labelled'] {
-  return Object.entries(flow.parameters).flatMap(([name, { label = 'public' }]) => {
-    if (label === 'public' || values[name] === undefined) return [];
-    const spelling = JSON.stringify(String(values[name]).trim()).slice(1, -1);
-    return { name, spelling, label: labelFrom(`parameter:${name}`, label, 'trusted') };
-  });
-}
-
-/**
- * The label of part of a flow. A labelled parameter taints only the parts that hold its value or can compute with it,
- * so one secret parameter does not stop the tasks that never see it.
- */
-export function labelOfPart({ labelled, computed }: Scope, part: unknown): Label {
-  if (labelled.length === 0 && computed === PUBLIC) return PUBLIC;
-  const text = JSON.stringify(part);
-  const computes = /"(?:expression|when|for_each)":"(?:[^"\\]|\\.)*?params/.test(text);
-  const seen = labelled.filter(({ spelling }) => computes || (spelling !== '' && text.includes(spelling)));
-  return seen.reduce((label, parameter) => join(label, parameter.label), computes ? computed : PUBLIC);
+/** The label that part of a flow has from its parameters. */
+export function labelOfPart({ labelled, params, computed }: Scope, part: unknown): Label {
+  return labelByParameters(part, labelled, params, computed);
 }
 
 export function tasksOf(bench: Workbench, flow: DagFlow): Map<string, Task> {

@@ -64,7 +64,8 @@ export function withKeys(stored: FlowDefinition, fresh: FlowDefinition | undefin
   return { ...stored, nodes } as FlowDefinition;
 }
 
-function flowsIn(flow: FlowDefinition): FlowDefinition[] {
+/** A flow and its sub-flows, at any depth. */
+export function flowsIn(flow: FlowDefinition): FlowDefinition[] {
   const tasks = flow.kind === 'dag' ? flow.tasks : [];
   return [flow, ...tasks.flatMap((task) => (task.flow ? flowsIn(task.flow.definition) : []))];
 }

@@ -8,11 +8,11 @@ import {
   inputLabel,
   join,
   type Label,
-  labelFrom,
   PUBLIC,
   workspaceLabel,
 } from '../trust/label.ts';
 import { showTemplate } from './expression.ts';
+import { labelByParameters, labelledParameters } from './parameter-labels.ts';
 import type { AgentSettings, DagFlow, FlowDefinition, HandoffFlow, IterativeFlow, Task } from './types.ts';
 
 /** Somewhere that data passes through: an agent, or, with no `model`, a mere junction such as the blackboard. */
@@ -200,20 +200,8 @@ class Mapper {
     return known.filter((server) => names.some((name) => name === server || name.startsWith(`${server}.`)));
   }
 
-  /** A parameter's label goes to whatever holds its value or may read it through an expression. */
   #parameterLabel(definition: object, persona?: Persona): Label {
-    let label = PUBLIC;
-    for (const [name, { label: level = 'public' }] of Object.entries(this.flow.parameters)) {
-      if (level === 'public') continue;
-      const text = JSON.stringify([definition, persona]);
-      const value = Object.hasOwn(this.flow.values, name) ? String(this.flow.values[name]) : undefined;
-      const holds =
-        value === undefined
-          ? text.replace(/\s/g, '').includes(`{{${name}}}`)
-          : value !== '' && text.includes(JSON.stringify(value).slice(1, -1));
-      if (holds || /\bparams[.[]/.test(text)) label = join(label, labelFrom(`parameter:${name}`, level, 'trusted'));
-    }
-    return label;
+    return labelByParameters([definition, persona], labelledParameters(this.flow), this.flow.values);
   }
 
   #persona(name: string): Persona | undefined {

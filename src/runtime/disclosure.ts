@@ -1,3 +1,5 @@
+import { flowsIn } from '../flow/keys.ts';
+import { labelByParameters, labelledParameters } from '../flow/parameter-labels.ts';
 import type { FlowDefinition } from '../flow/types.ts';
 import type { JobRecord, RunEvent } from '../journal/events.ts';
 import type { RunSpec } from '../journal/types.ts';
@@ -9,17 +11,8 @@ export const wholeLabel = (record: JobRecord): Label => record.taint ?? record.l
 
 /** The label of text that comes from a flow's file: that of each labelled parameter whose value it holds. */
 export function labelOfWritten(flow: FlowDefinition | undefined): (text: string) => Label {
-  const labelled = labelledValues(flow);
-  return (text) => labelled.reduce((sum, { value, label }) => (text.includes(value) ? join(sum, label) : sum), PUBLIC);
-}
-
-function labelledValues(flow: FlowDefinition | undefined): { value: string; label: Label }[] {
-  const own = Object.entries(flow?.parameters ?? {}).flatMap(([name, { label = 'public' }]) => {
-    const value = String(flow?.values[name] ?? '').trim();
-    return label === 'public' || !value ? [] : { value, label: labelFrom(`parameter:${name}`, label, 'trusted') };
-  });
-  const tasks = flow?.kind === 'dag' ? flow.tasks : [];
-  return [...own, ...tasks.flatMap((task) => (task.flow ? labelledValues(task.flow.definition) : []))];
+  const labelled = flow ? flowsIn(flow).flatMap((each) => labelledParameters(each)) : [];
+  return (text) => labelByParameters(text, labelled);
 }
 
 /**

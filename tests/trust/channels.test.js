@@ -74,6 +74,21 @@ test('a labelled parameter taints the tasks that hold it, and no others', async 
   expect(asked()).toEqual(['other']);
 });
 
+test("a parameter's label follows its value into a written list, and not into expressions that use other parameters", async () => {
+  const { run, model } = setUp(() => 'ok');
+  const flow = {
+    parameters: { note: { type: 'string', label: 'secret' }, deep: { type: 'boolean', default: true } },
+    tasks: [
+      task('listed', { for_each: ['{{ note }}'] }),
+      task('computed', { mandate: 'do:computed {{ params.note + "!" }}' }),
+      task('clean', { when: 'params.deep' }),
+    ],
+  };
+  await run(flow, { params: { note: 'CANARY "one"\nand two' } });
+  expect(JSON.stringify(model.requests)).not.toContain('CANARY');
+  expect(model.requests.map(taskOf)).toEqual(['clean']);
+});
+
 test('mail, the blackboard and flow_result give a public task nothing sensitive, not even a key', async () => {
   const writes = [
     read(),
