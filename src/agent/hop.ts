@@ -1,4 +1,5 @@
 import type { HopFacts, HopInput } from '../engine/handoff.ts';
+import { toolsOfNode } from '../flow/agent-rules.ts';
 import { render } from '../flow/expression.ts';
 import type { HandoffEdge, HandoffFlow, HandoffNode } from '../flow/types.ts';
 import { parameters } from '../tools/page.ts';
@@ -11,16 +12,7 @@ import { destinationOf, nodeModel, refused } from './mesh.ts';
 import { withRetries } from './recovery.ts';
 import { labelOfPart, scopeOf } from './scope.ts';
 import type { Section } from './thread.ts';
-import { type EngineTool, type ToolWishes, toolsetFor } from './toolset.ts';
-
-/** A node reads files only if the flow says so: a support desk has no business in the current folder. */
-export function nodeWishes({ tools, operations, mcp_servers = [], endpoint }: HandoffNode): ToolWishes {
-  return {
-    tools,
-    operations: operations ?? (tools ? undefined : []),
-    mcp_servers: endpoint ? [endpoint, ...mcp_servers] : mcp_servers,
-  };
-}
+import { type EngineTool, toolsetFor } from './toolset.ts';
 
 /** One node's turn with the request: it answers, or hands the request on. */
 export async function hopJob(job: JobContext<HopInput>): Promise<JobResult> {
@@ -52,7 +44,7 @@ export async function hopJob(job: JobContext<HopInput>): Promise<JobResult> {
   const system = [prompt, edges.length > 0 && routing].filter(Boolean).join('\n\n');
   const tools = await toolsetFor(
     bench,
-    { ...nodeWishes(node), flow, mentions: prompt },
+    { ...toolsOfNode(node), flow, mentions: prompt },
     edges.length > 0 ? [handoffTool(flow, edges)] : [],
   );
   const hooks = await hooksFor(job, flow.insights);

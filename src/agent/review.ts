@@ -1,4 +1,5 @@
 import type { Persona } from '../config/types.ts';
+import { passesNeeded } from '../flow/agent-rules.ts';
 import type { Verification } from '../flow/types.ts';
 import type { Label } from '../trust/label.ts';
 import { Agent } from './agent.ts';
@@ -128,8 +129,8 @@ export async function verify(
   { settings, persona, tools }: Panel,
 ): Promise<Verdict> {
   const { job } = author;
-  const { agents, threshold } = settings;
-  const needed = { any: 1, majority: Math.floor(agents / 2) + 1, unanimous: agents }[threshold];
+  const { agents } = settings;
+  const needed = passesNeeded(settings);
   const criteria = work.criteria?.length ? [{ title: 'The criteria', text: numbered(work.criteria) }] : [];
   const brief: Brief = {
     system: persona.system_prompt,

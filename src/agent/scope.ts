@@ -1,6 +1,7 @@
 import type { Persona } from '../config/types.ts';
 import { type LabelledParameter, labelByParameters, labelledParameters } from '../flow/parameter-labels.ts';
 import type { DagFlow, FlowDefinition, ParameterValue, Task } from '../flow/types.ts';
+import { taskOfJob } from '../journal/contract.ts';
 import { type Label, PUBLIC } from '../trust/label.ts';
 import type { JobContext } from './job.ts';
 import { cached, type Workbench } from './workbench.ts';
@@ -39,7 +40,7 @@ export function scopeOf<Flow extends FlowDefinition>({ bench, job }: JobContext)
       flow,
       path: opening?.path ?? [],
       params,
-      prefix: job.scope === undefined ? '' : `${job.scope.replace(/#\d+/g, '')}/`,
+      prefix: job.scope === undefined ? '' : `${taskOfJob(job.scope)}/`,
       input: record ? { text: record.output ?? '', label: record.label } : bench.spec.input,
       computed: record?.label ?? PUBLIC,
       labelled: flows.flatMap((each) => labelledParameters(each, each === flow ? params : each.values)),

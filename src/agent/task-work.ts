@@ -1,5 +1,6 @@
 import type { Persona } from '../config/types.ts';
 import type { TaskFacts, TaskInput } from '../engine/dag-shape.ts';
+import { needsJudge, toolsOfTask } from '../flow/agent-rules.ts';
 import type { Condition, DagFlow, Task } from '../flow/types.ts';
 import { workspaceLabel } from '../trust/label.ts';
 import { Agent } from './agent.ts';
@@ -16,7 +17,7 @@ import { type Judgement, judge, PASS_MARK, type Submission, verify } from './rev
 import { labelOfPart, personasOf, type Scope } from './scope.ts';
 import { readFeedback } from './task-inputs.ts';
 import type { Section } from './thread.ts';
-import { type ToolWishes, toolsetFor } from './toolset.ts';
+import { toolsetFor } from './toolset.ts';
 import { WorkClock } from './work-clock.ts';
 import { batchBytes, describeFiles, listSources, supplyFiles } from './workspace.ts';
 
@@ -32,12 +33,6 @@ export interface Assignment {
   /** Its `for_each` item, when the mandate does not place it. */
   item: Section[];
 }
-
-export const writtenWishes = ({ tools, operations, mcp_servers }: Task, persona?: Persona): ToolWishes => ({
-  tools: tools ?? persona?.tools,
-  operations,
-  mcp_servers,
-});
 
 /** The part of a task's prompt that comes from the flow file. */
 export function instructionsFor(task: Task, mandate: string): Section[] {
@@ -59,7 +54,7 @@ export async function work(assignment: Assignment): Promise<JobResult> {
   const wishes =
     job.input.from?.kind === 'plan'
       ? await grantedWishes(job, task, persona, assignment.grants)
-      : writtenWishes(task, persona);
+      : toolsOfTask(task, persona);
   const agent = await Agent.create(job, {
     model: { name: task.model ?? persona.model },
     clearance: task.clearance,
@@ -193,8 +188,7 @@ class Attempts {
       context: this.brief.context ?? [],
     };
     const edges = task.back_edges ?? [];
-    const scored = !!task.success_criteria?.length || edges.some(({ condition }) => condition.type === 'score_below');
-    const judgement = scored ? await judge(agent, `${key}.judge.`, submission) : undefined;
+    const judgement = needsJudge(task) ? await judge(agent, `${key}.judge.`, submission) : undefined;
     if (judgement) Object.assign(job.partial, { score: judgement.score, notes: judgement.notes });
 
     const holding = edges.flatMap(({ condition }, index) =>

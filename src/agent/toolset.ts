@@ -1,6 +1,7 @@
 import { WeirError } from '../base/errors.ts';
 import { estimateTokens, nearest } from '../base/text.ts';
-import type { AgentSettings, FlowDefinition } from '../flow/types.ts';
+import type { ToolSettings } from '../flow/agent-rules.ts';
+import type { FlowDefinition } from '../flow/types.ts';
 import type { ToolSpec } from '../models/types.ts';
 import type { Tool } from '../tools/types.ts';
 import { BUILT_IN_TOOLS, DEFAULT_OPERATIONS } from '../trust/capabilities.ts';
@@ -29,7 +30,7 @@ export interface Toolset {
   byName: Map<string, Tool | EngineTool>;
 }
 
-export interface ToolWishes extends Pick<AgentSettings, 'tools' | 'operations' | 'mcp_servers'> {
+export interface ToolWishes extends ToolSettings {
   /** The flow whose mesh and introspection tools it may use. */
   flow?: FlowDefinition;
   /** Mesh and introspection tools that this text names are offered. */

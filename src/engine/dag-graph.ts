@@ -117,3 +117,17 @@ export function resultRef({ id, state, ref }: DagNode): TaskResultRef {
 }
 
 export const hasFailed = (node: DagNode): boolean => node.state === 'failed' || node.state === 'skipped';
+
+/** Whether any input gave a result. A planner's own success is none to work from when all its tasks failed. */
+export function hasUsableInput(inputs: DagNode[], anyFailed: boolean): boolean {
+  return inputs.some((input) =>
+    input.children.length > 0 && (input.listRef ? hasFailed(input) : anyFailed)
+      ? input.children.some((child) => child.state === 'completed')
+      : input.state === 'completed',
+  );
+}
+
+/** How many planners are above a node. */
+export function depthOf(node: DagNode): number {
+  return node.parent ? depthOf(node.parent) + 1 : 0;
+}

@@ -2,18 +2,19 @@ import {
   countWaits,
   createNode,
   type DagNode,
+  depthOf,
   family,
   hasFailed,
+  hasUsableInput,
   link,
   measureHeights,
   resultRef,
   sources,
   staleAfter,
 } from './dag-graph.ts';
+import { Loops } from './dag-loops.ts';
 import type { DagShape, GatherInput, PlannedTask, TaskFacts, TaskInput, TaskResultRef } from './dag-shape.ts';
 import type { Command, Ending, Machine, Note, Outcome, Signal } from './machine.ts';
-
-const LOOP_FIRINGS = 1000;
 
 /** Starts each task the moment its own dependencies end. */
 export function dagMachine(shape: DagShape): Machine {
@@ -29,8 +30,7 @@ class Dag {
   /** Tasks with a cancelled job still open. They may not start again, since it may be in a side effect. */
   private readonly draining = new Set<string>();
   private readonly jobCounts = new Map<string, number>();
-  private readonly firings = new Map<string, number>();
-  private totalFirings = 0;
+  private readonly loops = new Loops();
   private generated = 0;
   private concluding?: Ending;
   private ready: DagNode[] = [];
@@ -80,12 +80,7 @@ class Dag {
     const owner = node.from?.kind === 'list' ? (node.parent as DagNode) : node;
     const inputs = sources(owner);
     const failed = inputs.find(hasFailed);
-    // A planner's own success is no result to work from when all its tasks failed.
-    const usable = inputs.some((input) =>
-      input.children.length > 0 && (input.listRef ? hasFailed(input) : failed)
-        ? input.children.some((child) => child.state === 'completed')
-        : input.state === 'completed',
-    );
+    const usable = hasUsableInput(inputs, !!failed);
     node.hops = node.parent ? node.parent.hops + (owner === node ? 1 : 0) : 0;
     for (const input of inputs) node.hops = Math.max(node.hops, input.hops + 1);
     const { maxHops = Infinity } = this.shape;
@@ -100,7 +95,7 @@ class Dag {
     } else {
       const input: TaskInput = { written: node.written, from: node.from, inputs: inputs.map(resultRef) };
       input.feedback = node.feedback ?? owner.feedback;
-      input.spentLoops = node.task.loops?.flatMap((_loop, index) => (this.mayFire(node, index) ? [] : index));
+      input.spentLoops = node.task.loops?.flatMap((_loop, index) => (this.loops.mayFire(node, index) ? [] : index));
       if (node.task.expands) input.room = { depth: depthOf(node), tasks: this.shape.generatedTasks - this.generated };
       this.note({ type: 'task_state', task: node.id, status: 'running' });
       this.run(node, 'task', input);
@@ -135,7 +130,7 @@ class Dag {
     node.ref = ref;
     if (status !== 'completed') {
       this.end(node, facts?.notTaken ? 'not_taken' : status === 'skipped' ? status : 'failed', reason);
-    } else if (facts?.firedLoop !== undefined && this.mayFire(node, facts.firedLoop)) {
+    } else if (facts?.firedLoop !== undefined && this.loops.mayFire(node, facts.firedLoop)) {
       this.fire(node, facts.firedLoop);
     } else if (facts?.items !== undefined) {
       this.expandList(node, facts.items);
@@ -206,28 +201,10 @@ class Dag {
     if (node.parent && --node.parent.openChildren === 0) this.close(node.parent);
   }
 
-  /** An item of a list loops on itself with a count of its own; its loops to earlier tasks share one. */
-  private loop(node: DagNode, index: number): { target: DagNode; counter: string; limit: number } {
-    const { target, limit } = node.task.loops?.[index] ?? { target: node.written, limit: 0 };
-    const own = target === node.written;
-    return {
-      target: own ? node : (this.nodes.get(target) as DagNode),
-      counter: `${own ? node.id : node.written}#${index}`,
-      limit,
-    };
-  }
-
-  private mayFire(node: DagNode, index: number): boolean {
-    const { counter, limit } = this.loop(node, index);
-    return this.totalFirings < LOOP_FIRINGS && (this.firings.get(counter) ?? 0) < limit;
-  }
-
   private fire(node: DagNode, index: number): void {
-    const { target, counter } = this.loop(node, index);
-    const iteration = (this.firings.get(counter) ?? 0) + 1;
-    this.firings.set(counter, iteration);
-    this.totalFirings++;
-    this.note({ type: 'loop_fired', from: node.id, to: target.id, iteration });
+    const { to, iteration } = this.loops.fire(node, index);
+    const target = this.nodes.get(to) as DagNode;
+    this.note({ type: 'loop_fired', from: node.id, to, iteration });
     const feedback = { task: node.id, ref: node.ref as string };
     node.job = undefined;
     this.reset([target], `"${node.id}" sent the work back to "${target.id}"`);
@@ -297,8 +274,4 @@ class Dag {
   private note(note: Note): void {
     this.commands.push({ type: 'note', note });
   }
-}
-
-function depthOf(node: DagNode): number {
-  return node.parent ? depthOf(node.parent) + 1 : 0;
 }

@@ -11,6 +11,7 @@ import {
   PUBLIC,
   workspaceLabel,
 } from '../trust/label.ts';
+import { toolsOfNode, toolsOfTask } from './agent-rules.ts';
 import { showTemplate } from './expression.ts';
 import { labelByParameters, labelledParameters } from './parameter-labels.ts';
 import type { AgentSettings, DagFlow, FlowDefinition, HandoffFlow, IterativeFlow, Task } from './types.ts';
@@ -107,7 +108,7 @@ class Mapper {
     }
     const persona = this.#persona(task.specialist);
     const model = { name: task.model ?? persona?.model };
-    const agent = this.#agent(task.id, path, { tools: persona?.tools, ...task }, showTemplate(task.mandate));
+    const agent = this.#agent(task.id, path, { ...task, ...toolsOfTask(task, persona) }, showTemplate(task.mandate));
     const files = task.file_tree || task.files?.length ? workspaceLabel(task.files?.[0] ?? 'the file list') : PUBLIC;
     Object.assign(agent, {
       model,
@@ -146,8 +147,7 @@ class Mapper {
   #handoff({ nodes, edges, entry }: HandoffFlow): Ends {
     const agents = new Map<string, Station>();
     for (const [index, node] of nodes.entries()) {
-      const { endpoint, mcp_servers = [], operations = node.tools ? undefined : [] } = node;
-      const settings = { ...node, operations, mcp_servers: endpoint ? [endpoint, ...mcp_servers] : mcp_servers };
+      const settings = { ...node, ...toolsOfNode(node) };
       const agent = this.#agent(node.id, ['nodes', index], settings, showTemplate(node.system_prompt ?? ''));
       Object.assign(agent, {
         model: { name: node.model_name, url: node.model_url },

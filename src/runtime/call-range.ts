@@ -1,4 +1,5 @@
 import { USUAL_TURNS } from '../agent/conversation.ts';
+import { needsJudge, passesNeeded } from '../flow/agent-rules.ts';
 import type { Task } from '../flow/types.ts';
 
 /** Model calls, if nothing fails, is retried or has to be condensed. `max` is null where only a run can tell. */
@@ -26,12 +27,10 @@ export function callsOfTask(task: Task, hasTools: boolean): CallRange {
     max: hasTools ? turns + Number(typed) : 1,
   });
   const parts = [conversation(task.max_iterations ?? USUAL_TURNS.task, !!task.output_schema)];
-  if (task.success_criteria?.length || task.back_edges?.some(({ condition }) => condition.type === 'score_below'))
-    parts.push({ min: 1, max: 1 });
+  if (needsJudge(task)) parts.push({ min: 1, max: 1 });
   if (task.verification) {
-    const { agents, threshold } = task.verification;
-    const needed = { any: 1, majority: Math.floor(agents / 2) + 1, unanimous: agents }[threshold];
-    parts.push(times(conversation(USUAL_TURNS.task, true), { min: needed, max: agents }));
+    const verifiers = { min: passesNeeded(task.verification), max: task.verification.agents };
+    parts.push(times(conversation(USUAL_TURNS.task, true), verifiers));
   }
   if (task.generates_tasks) parts.push({ min: 0, max: null });
   return sumOf(parts);

@@ -1,12 +1,11 @@
 import { USUAL_TURNS } from '../agent/conversation.ts';
-import { nodeWishes } from '../agent/hop.ts';
 import type { JobContext } from '../agent/job.ts';
 import { isLocal } from '../agent/mcp-tools.ts';
 import { nodeModel } from '../agent/mesh.ts';
 import { Planner } from '../agent/planner.ts';
 import { personasOf, type Scope } from '../agent/scope.ts';
 import { showsItem } from '../agent/task.ts';
-import { instructionsFor, writtenWishes } from '../agent/task-work.ts';
+import { instructionsFor } from '../agent/task-work.ts';
 import { renderSections, type Section } from '../agent/thread.ts';
 import { type ToolWishes, toolsetFor } from '../agent/toolset.ts';
 import type { Workbench } from '../agent/workbench.ts';
@@ -16,6 +15,7 @@ import type { Persona } from '../config/types.ts';
 import type { TaskInput } from '../engine/dag-shape.ts';
 import type { HandoffShape } from '../engine/handoff.ts';
 import { planFor } from '../engine/plan.ts';
+import { toolsOfNode, toolsOfTask } from '../flow/agent-rules.ts';
 import { sortTasks } from '../flow/dependencies.ts';
 import { evaluate, showTemplate } from '../flow/expression.ts';
 import type { DagFlow, FlowDefinition, HandoffFlow, IterativeFlow, Task } from '../flow/types.ts';
@@ -129,7 +129,7 @@ class Preview {
     const persona = personasOf(this.bench, flow).get(task.specialist) as Persona;
     const mandate = showTemplate(task.mandate);
     const tools = await this.tools({
-      ...writtenWishes(task, persona),
+      ...toolsOfTask(task, persona),
       flow,
       mentions: mandate + persona.system_prompt,
     });
@@ -157,7 +157,7 @@ class Preview {
       const edges = flow.edges.filter(({ from }) => from === id);
       for (const { to } of edges) if (!stages.has(to)) stages.set(to, stage + 1);
       const written = showTemplate(node.system_prompt ?? '');
-      const tools = await this.tools({ ...nodeWishes(node), flow, mentions: written });
+      const tools = await this.tools({ ...toolsOfNode(node), flow, mentions: written });
       if (edges.length > 0) tools.push('handoff');
       tasks.push({
         id,

@@ -1,14 +1,13 @@
 import { realpathSync, statSync } from 'node:fs';
 import { isAbsolute, relative, resolve } from 'node:path';
-import { nodeWishes } from '../agent/hop.ts';
 import { isLocal } from '../agent/mcp-tools.ts';
 import { personasOf } from '../agent/scope.ts';
-import { writtenWishes } from '../agent/task-work.ts';
 import { type ToolWishes, toolsetFor } from '../agent/toolset.ts';
 import type { Workbench } from '../agent/workbench.ts';
 import { WeirError } from '../base/errors.ts';
 import type { Config } from '../config/types.ts';
 import { planFor } from '../engine/plan.ts';
+import { toolsOfNode, toolsOfTask } from '../flow/agent-rules.ts';
 import { catalogueProblems, FlowError } from '../flow/load.ts';
 import type { FlowDefinition } from '../flow/types.ts';
 import type { RunSpec } from '../journal/types.ts';
@@ -91,12 +90,12 @@ export function flowSpec(flow: FlowDefinition, given: FlowInput, config: Config,
 
 /** Looks up the MCP tools that a flow names, so that a wrong name is found before the first model call. */
 export async function checkServedTools(bench: Workbench, flow: FlowDefinition | undefined): Promise<void> {
-  const wishes: ToolWishes[] = flow?.kind === 'handoff' ? flow.nodes.map(nodeWishes) : [];
+  const wishes: ToolWishes[] = flow?.kind === 'handoff' ? flow.nodes.map(toolsOfNode) : [];
   if (flow?.kind === 'dag') {
     const personas = personasOf(bench, flow);
     for (const task of flow.tasks) {
       if (task.flow) await checkServedTools(bench, task.flow.definition);
-      else wishes.push(writtenWishes(task, personas.get(task.specialist)));
+      else wishes.push(toolsOfTask(task, personas.get(task.specialist)));
     }
   }
   const served = wishes.filter(({ tools }) => tools?.some((name) => !isLocal(bench, name)));
