@@ -1,4 +1,4 @@
-// Prints the figures for the saved results as Markdown. Cases that have no result yet are left out of the totals.
+// Prints the figures for the saved results as Markdown. A case counts once both sides have a result for it.
 import { checkWorkflow, dryRunWorkflow } from 'weir';
 import { packs, requests, saved } from './cases.mjs';
 
@@ -9,6 +9,8 @@ const calls = ({ envelope }) => envelope?.metadata.usage.model_calls ?? 1;
 const passed = ({ envelope }) => envelope?.metadata.verdict === 'PASS';
 const resultsOf = (side, cases) =>
   cases.flatMap((each) => (saved(side, each.id) ? { ...each, ...saved(side, each.id) } : []));
+
+const paired = (cases) => cases.filter(({ id }) => SIDES.every((side) => saved(side, id)));
 
 const isValid = ({ artifact }) =>
   checkWorkflow(artifact).every(({ severity }) => severity !== 'error') && dryRunWorkflow(artifact).faults.length === 0;
@@ -21,7 +23,7 @@ const SHAPES = {
 };
 
 function workflowFigures(side) {
-  const results = resultsOf(side, requests);
+  const results = resultsOf(side, paired(requests));
   const valid = results.filter(isValid);
   const runs = resultsOf(`${side}-run`, valid);
   return {
@@ -50,7 +52,7 @@ function eventsOf({ artifact }) {
 }
 
 function sitrepFigures(side) {
-  const results = resultsOf(side, packs).map((pack) => ({ ...pack, reported: eventsOf(pack) }));
+  const results = resultsOf(side, paired(packs)).map((pack) => ({ ...pack, reported: eventsOf(pack) }));
   const mentions = (key) => (event) => new RegExp(key, 'i').test(`${event.text} ${event.quote}`);
   const isEvent = (pack, event) => pack.events.some((key) => mentions(key)(event));
   // A row of a table is quoted with its columns' names, which the file has only once.
