@@ -73,17 +73,22 @@ describe('quotations', () => {
     expect(report(['晴れ。北門のポンプが故障した。', 'ポンプが故障']).events[0].quote).toBe('北門のポンプが故障した。');
   });
 
+  it('take the place of a description that reorders their words', () => {
+    const text = 'The strike ended with a pay deal.';
+    expect(report([text, [text, 'Pay deal ended']]).events[0].description).toBe(text);
+  });
+
   it('take the place of a description that says more, or the opposite', () => {
     const text = 'Police denied that the dam had burst.\nCrews rescued 12 people.\nThe road was closed by a landslide.';
     const claims = [
       ['the dam had burst', 'Dam burst'],
       ['Crews rescued 12 people', 'Crews rescued 120 people'],
-      ['road was closed', 'Landslide closed road'],
+      ['road was closed', 'Road closed by landslide'],
     ];
     expect(report([text, ...claims]).events.map(({ description }) => description)).toEqual([
       'Police denied that the dam had burst.',
       'Crews rescued 12 people.',
-      'Landslide closed road',
+      'Road closed by landslide',
     ]);
   });
 });

@@ -97,17 +97,16 @@ export const isNegated = (text: string): boolean => wordsOf(text).some((word) =>
 export const numbersIn = (text: string): string[] =>
   (text.replace(/(?<=\d),(?=\d{3})/g, '').match(/\d+/g) ?? []).map((digits) => digits.replace(/^0+(?=\d)/, ''));
 
-/** Whether a description says no more than its quotation: the same negation, no other number, few other words. */
+/**
+ * Whether a description only shortens its quotation: the same negation, and its words in the same order. With words
+ * free to move, "the strike ended with a pay deal" would support "pay deal ended".
+ */
 export function isSupportedBy(description: string, quote: string): boolean {
-  const [said, quoted] = [wordsOf(description), wordsOf(quote)];
-  const stems = new Set(quoted.map((word) => word.slice(0, 4)));
-  const content = said.filter((word) => word.length > 3);
-  const shared = content.filter((word) => stems.has(word.slice(0, 4)));
-  const numbers = new Set(numbersIn(quote));
-  return (
-    content.length > 0 &&
-    shared.length >= content.length * 0.75 &&
-    isNegated(description) === isNegated(quote) &&
-    numbersIn(description).every((number) => numbers.has(number))
-  );
+  const said = wordsOf(description).filter((word) => !FILLERS.has(word));
+  const quoted = wordsOf(quote).values();
+  const comesNext = (word: string) => {
+    for (let next = quoted.next(); !next.done; next = quoted.next()) if (next.value === word) return true;
+    return false;
+  };
+  return said.length > 0 && said.every(comesNext) && isNegated(description) === isNegated(quote);
 }
