@@ -3,7 +3,7 @@ import { messageOf } from '../base/errors.ts';
 import type { Path, Report } from './problems.ts';
 
 /** What every flow and config file must stay within. */
-export const SOURCE_LIMITS = { bytes: 10_000_000, depth: 64, values: 2_000_000 };
+export const SOURCE_LIMITS = { bytes: 10_000_000, depth: 64, values: 2_000_000, tokens: 2_000_000 };
 
 /** The content of a file, before it is checked. */
 export interface Source {

@@ -1,7 +1,7 @@
 import {
   type Alias,
   Composer,
-  type CST,
+  CST,
   isAlias,
   isMap,
   isScalar,
@@ -31,6 +31,7 @@ const ADVICE: Partial<Record<YAMLError['code'], string>> = {
 };
 
 const TOO_DEEP = `Values are nested more than ${SOURCE_LIMITS.depth} deep.`;
+const TOO_DENSE = `The file has more than ${SOURCE_LIMITS.tokens} keys, values, marks and gaps between them.`;
 
 class PastLimit extends Error {}
 
@@ -46,7 +47,7 @@ export function readYaml(written: string, report: Report): Source | undefined {
     return { line, column: col };
   };
   const tokens = tokenise(text.replace(PLACEHOLDER, `${OPEN}$1${CLOSE}`), lines);
-  if (typeof tokens === 'number') return void report.errorAt(position(tokens), TOO_DEEP);
+  if ('problem' in tokens) return void report.errorAt(position(tokens.offset), tokens.problem);
   // The library's check of keys is quadratic, so the converter makes its own.
   const composer = new Composer({ schema: 'core', resolveKnownTags: false, uniqueKeys: false });
   const [document, ...others] = composer.compose(tokens);
@@ -86,15 +87,18 @@ export function readYaml(written: string, report: Report): Source | undefined {
   }
 }
 
-/** The library's tokens, or the offset at which nesting went past the limit. */
-function tokenise(text: string, lines: LineCounter): CST.Token[] | number {
+/** The library's tokens, or the place at which the text went past a limit. */
+function tokenise(text: string, lines: LineCounter): CST.Token[] | { offset: number; problem: string } {
   const parser = new Parser(lines.addNewLine);
   const tokens: CST.Token[] = [];
   lines.addNewLine(0);
+  let count = 0;
   for (const lexeme of new Lexer().lex(text)) {
+    // Each costs far more memory than the byte or two that it may take in the file.
+    if (lexeme !== CST.SCALAR && ++count > SOURCE_LIMITS.tokens) return { offset: parser.offset, problem: TOO_DENSE };
     for (const token of parser.next(lexeme)) tokens.push(token);
     // The stack also holds the document and the scalar being read.
-    if (parser.stack.length > SOURCE_LIMITS.depth + 2) return parser.offset;
+    if (parser.stack.length > SOURCE_LIMITS.depth + 2) return { offset: parser.offset, problem: TOO_DEEP };
   }
   return [...tokens, ...parser.end()];
 }

@@ -13,6 +13,7 @@ const nodes = (count) => many(count, (n) => ({ id: `n${n}`, type: 'llm' }));
 
 test.each([
   ['a flow of 11 MB', 'flow', () => '#'.repeat(11e6), 'limit of 10 MB'],
+  ['a flow of 5 million tiny values', 'flow', () => `tasks: [${'a,'.repeat(4.9e6)}]`, 'more than 2000000 keys'],
   ['aliases that double 60 times', 'flow', () => doubling, 'more than 2000000 values'],
   ['a flow nested a million deep', 'flow', () => `tasks: ${nested(1e6)}`, 'more than 64 deep'],
   ['50,001 tasks', 'flow', () => dag(...many(50_001, (n) => task(`t${n}`))), 'at most 50000 tasks'],
