@@ -152,7 +152,7 @@ export const CASES = {
       const nodes = range(size).map((index) => {
         const input = index === 0 ? 'input.message' : `n${index - 1}.response`;
         const config = { prompt_template: `{{${input}}} ${mandateOf(index)}`, is_terminal: index === size - 1 };
-        return { id: `n${index}`, type: 'llm', label: `n${index}`, position: { x: 0, y: index * 100 }, config };
+        return { id: `n${index}`, type: 'llm', label: `n${index}`, position: { x: 0, y: index }, config };
       });
       const edges = nodes
         .slice(1)
@@ -185,7 +185,7 @@ export const CASES = {
           return stored.list({ limit: 50 }).finally(() => stored.close());
         },
         api: () => api('runs'),
-        check: (listed) => assert.equal((listed.runs ?? listed).length, 50),
+        check: (listed) => assert.equal(listed.length, 50),
       };
     },
   },

@@ -90,7 +90,7 @@ async function startPage(flags, options) {
     /** Starts or resumes a run, and gives its result. */
     async finish(path, body) {
       const { id } = await api(path, body);
-      while ((await api('runs?limit=1')).runs[0].status === 'running') await sleep(10);
+      while ((await api('runs?limit=1'))[0].status === 'running') await sleep(10);
       return api(`runs/${id}`);
     },
     stop: () => child.kill() && exited,
