@@ -29,21 +29,21 @@ export async function grantedWishes(
     grants.some((server) => server in job.bench.config.mcp_servers && name.startsWith(`${server}.`)) ||
     (servers.length > 0 && !name.includes('.') && !functionTools.all.some((tool) => tool.name === name));
 
+  // Operations and names are kept apart, since a server may be called "search" and its tool "write".
   const given = new Set<string>([...DEFAULT_OPERATIONS, ...spec.allow, ...grants]);
-  const wanted = [
-    ...operations,
-    ...servers,
-    ...(tools ?? []).filter((name) => !harmless(name) && !viaGrantedServer(name)),
-  ];
+  const named = grants.filter((name) => name !== 'write' && name !== 'build');
+  const wanted = [...servers, ...(tools ?? []).filter((name) => !harmless(name) && !viaGrantedServer(name))];
   // A granted tool brings its operation only to a task that lists its tools, or it would bring the operation's other tools too.
-  const coveredByTools = (name: string): boolean =>
+  const coveredByTools = (name: Operation): boolean =>
     !!tools &&
-    operationsOf(tools).includes(name as Operation) &&
+    operationsOf(tools).includes(name) &&
     tools.every((tool) => BUILT_IN_TOOLS[tool] !== name || given.has(tool));
-  const beyond = [...new Set(wanted.filter((name) => !given.has(name) && !coveredByTools(name)))].sort();
+  const moreOperations = operations.filter((name) => !given.has(name) && !coveredByTools(name)).sort();
+  const moreNames = [...new Set(wanted.filter((name) => !named.includes(name)))].sort();
+  const beyond = [...moreOperations, ...moreNames];
   if (beyond.length > 0) {
     const approved = await job.ask({
-      id: approvalId(job.input.from?.ref ?? '', ...beyond),
+      id: approvalId(job.input.from?.ref ?? '', ...moreOperations, '', ...moreNames),
       task: job.task,
       kind: 'grant',
       reason: `The plan of "${job.input.written}" asks for ${beyond.join(', ')}, which the flow does not grant. The answer holds for each task of that plan that asks for the same. To allow it without asking, list it under the planner's "grants", or pass --allow.`,
@@ -51,6 +51,6 @@ export async function grantedWishes(
     });
     if (!approved) throw new Error(`A person denied it ${beyond.join(', ')}.`);
   }
-  const allowed = [...grants, ...beyond];
+  const allowed = [...named, ...moreNames];
   return { tools, operations, mcp_servers: task.mcp_servers, vouched: allowed, granted: allowed };
 }

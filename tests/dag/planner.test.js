@@ -1,5 +1,6 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { startMcpServer } from '../support/mcp-server.js';
 import { call, setUp, task, taskOf } from '../support/runs.js';
 
 const item = (id, fields = {}) => ({ id, specialist: 'reviewer', mandate: `do:${id}`, ...fields });
@@ -111,6 +112,25 @@ test('a model grants nothing: more than the defaults waits for a person, once fo
 
   expect((await setUp(plan).run(flow({ grants: ['write'] }))).status).toBe('completed');
   expect((await setUp(plan).run(flow(), { allow: ['write'] })).status).toBe('completed');
+});
+
+test.each([
+  [{ mcp_servers: ['search'] }, []],
+  [{ tools: ['list'] }, []],
+  [{ tools: ['write'] }, ['write']],
+])('a server or tool that is named like an operation is not granted with it: %j', async (wishes, allow) => {
+  const server = await startMcpServer({ tools: { list: () => 'listed', write: () => 'written' } });
+  onTestFinished(server.close);
+  const config = { mcp_servers: { search: { url: server.url } } };
+  const result = await setUp(planning([item('a', wishes)]), { config }).run(flow(), { allow });
+  expect(result).toMatchObject({ status: 'waiting', requests: [{ kind: 'grant' }] });
+  const granted = flow({
+    grants: Object.values(wishes)
+      .flat()
+      .map((name) => (name === 'write' ? 'search.write' : name)),
+  });
+  const plan = planning([item('a', wishes.tools?.[0] === 'write' ? { tools: ['search.write'] } : wishes)]);
+  expect((await setUp(plan, { config }).run(granted)).status).toBe('completed');
 });
 
 test('a generated task cannot raise its clearance to read credentials', async () => {
