@@ -181,7 +181,7 @@ export class ToolCaller {
     await log.committed({ sync: changes(tool) });
     item.started = now();
     const context: ToolContext = {
-      signal: changes(tool) ? new AbortController().signal : agent.signal,
+      signal: changes(tool) && !tool.stoppable ? new AbortController().signal : agent.signal,
       maxChars: Math.floor(Math.min(LARGEST_PAGE, Math.max(1000, agent.window / Math.max(1, siblings / 2)))),
       refusal: (label) => agent.refusal(label),
       callKey: digest(`${runId} ${job.task} ${effect ?? item.request}`),

@@ -26,6 +26,7 @@ export function buildTest(workspace: Workspace, config: Pick<Config, 'commands' 
       'command',
     ),
     effect: 'idempotent',
+    stoppable: true,
     label: workspaceLabel('build output'),
     destination: WORKSPACE,
     resource: 'workspace',

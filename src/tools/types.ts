@@ -35,6 +35,8 @@ export interface Tool extends ToolSpec {
    * - `change`: must not run twice; a later attempt with the same arguments gets the recorded result.
    */
   effect: 'read' | 'idempotent' | 'edit' | 'change';
+  /** Though it changes things, a timeout or an interruption ends it rather than waits for it. */
+  stoppable?: boolean;
   /** Where the arguments go. Absent when they stay inside the engine, as a file search's do. */
   destination?: Destination;
   /** The least that its results reveal. An agent that may not read this is refused before the call is made. */

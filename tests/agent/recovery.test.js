@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { WeirError } from '../../src/base/errors.ts';
@@ -137,6 +138,14 @@ test("a model's own mistakes do not open the breaker", async () => {
   expect((await setUp(script, { files: { a: 'found' } }).run([task('a', { tools: ['file_read'] })])).output).toContain(
     'found',
   );
+});
+
+test('a timeout stops a build that is under way', async () => {
+  const config = { commands: { test: ['sh', '-c', 'sleep 15; touch finished'] } };
+  const { run, workspace } = setUp([call('build_test', { command: 'test' })], { config });
+  const building = task('a', { tools: ['build_test'], operations: ['build'], timeout: 1 });
+  expect((await run([building], { onApproval: () => true })).error).toContain('timeout');
+  expect(readdirSync(workspace)).toEqual([]);
 });
 
 test('a timeout ends a task that hangs, and time in the queue does not count', async () => {
