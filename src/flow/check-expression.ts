@@ -30,7 +30,7 @@ export function checkExpression(
   const fail = (message: string) => report.error(path, `In ${quote(expression)}: ${message}`, { text: expression });
   try {
     const parsed = parseExpression(expression);
-    const faults = referencesIn(expression).flatMap((chain) => faultIn(chain, reach, report) ?? []);
+    const faults = referencesIn(parsed).flatMap((chain) => faultIn(chain, reach, report) ?? []);
     for (const fault of faults) fail(fault);
     if (faults.length > 0) return;
     const { error, type = 'dyn' } = parsed.check();

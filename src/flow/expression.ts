@@ -1,7 +1,9 @@
 import { WeirError } from '../base/errors.ts';
+import { isRecord } from '../base/json.ts';
 import { quote } from '../config/problems.ts';
 import { celMessage, parseExpression } from './cel.ts';
 import { asType, wrongType } from './parameters.ts';
+import { referencesIn } from './references.ts';
 import type { ParameterValue, Task, Template } from './types.ts';
 
 /** What an expression can read. All of it is plain JSON. */
@@ -15,11 +17,10 @@ export interface Scope {
 /** The value of a CEL expression, as plain JSON. Rejects with an `input` error that quotes the expression. */
 export async function evaluate(expression: string, scope: Scope): Promise<unknown> {
   try {
-    // Only the variables that the expression names are converted: a loop's items need not pay for its whole list.
-    const variables = Object.entries({ params: {}, tasks: {}, ...scope }).filter(([name]) => expression.includes(name));
-    const context = Object.fromEntries(variables.map(([name, value]) => [name, fromJson(value)]));
+    const parsed = parseExpression(expression);
+    const context = Object.fromEntries(namedIn({ params: {}, tasks: {}, ...scope }, referencesIn(parsed)));
     if (scope.index !== undefined) context.index = BigInt(scope.index);
-    return toJson(parseExpression(expression)(context));
+    return toJson(parsed(context));
   } catch (cause) {
     throw new WeirError('input', `The expression ${quote(expression)} failed: ${celMessage(cause)}`, { cause });
   }
@@ -53,6 +54,19 @@ export async function subFlowValues(flow: NonNullable<Task['flow']>, scope: Scop
     values[name] = value;
   }
   return values;
+}
+
+/** Converts only the fields that these chains lead to: a loop's items need not each pay for its whole list. */
+function namedIn(holder: Record<string, unknown>, chains: string[][]): Map<string, unknown> {
+  const named = new Map<string, unknown>();
+  for (const [field = ''] of chains) {
+    if (named.has(field) || !Object.hasOwn(holder, field)) continue;
+    const value = holder[field] ?? null;
+    const rests = chains.flatMap(([first, ...rest]) => (first === field ? [rest] : []));
+    const whole = !isRecord(value) || rests.some((rest) => rest.length === 0);
+    named.set(field, whole ? fromJson(value) : namedIn(value, rests));
+  }
+  return named;
 }
 
 /** Objects become maps, because the library tells types apart by `constructor`, which JSON may have as a key. */

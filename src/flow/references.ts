@@ -1,11 +1,11 @@
-import type { ASTNode } from '@marcbachmann/cel-js';
+import type { ASTNode, ParseResult } from '@marcbachmann/cel-js';
 import { isRecord } from '../base/json.ts';
 import { parseExpression } from './cel.ts';
 import type { Template } from './types.ts';
 
 /** Each use of a variable with the fields that follow it, such as `['tasks', 'scan', 'output']`. */
-export function referencesIn(expression: string): string[][] {
-  return references(parseExpression(expression).ast, new Set());
+export function referencesIn(expression: string | ParseResult): string[][] {
+  return references((typeof expression === 'string' ? parseExpression(expression) : expression).ast, new Set());
 }
 
 /** Whether a template puts the item of a `for_each`, or part of it, in its text. */
@@ -25,10 +25,8 @@ function references(node: unknown, bound: ReadonlySet<string>): string[][] {
   if (first?.op !== 'id' || !['all', 'exists', 'exists_one', 'map', 'filter', 'bind'].includes(method)) {
     return references(ast.args, bound);
   }
-  return [
-    ...(method === 'bind' ? [] : references(receiver, bound)),
-    ...references(rest, new Set([...bound, first.args])),
-  ];
+  const [outer, inner] = method === 'bind' ? [rest[0], rest.slice(1)] : [receiver, rest];
+  return [...references(outer, bound), ...references(inner, new Set([...bound, first.args]))];
 }
 
 function chainOf(node: ASTNode): string[] | undefined {

@@ -115,3 +115,14 @@ describe('before a run', () => {
     expect(check({ declassify: 'public', output_schema: schema })).toContain('allows only booleans and enums');
   });
 });
+
+test('an expression pays only for the parts of an output that it names', async () => {
+  const output = {
+    rule: 'Be brief.',
+    get list() {
+      throw new Error('The list was read.');
+    },
+  };
+  expect(await evaluate('tasks.a.output.rule', { tasks: { a: { status: 'completed', output } } })).toBe('Be brief.');
+  expect(await evaluate('cel.bind(item, item.rule, item)', { item: output })).toBe('Be brief.');
+});
