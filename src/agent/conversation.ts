@@ -150,7 +150,7 @@ class Sitting {
   /** Starts the thread afresh, with notes in place of what is too long, and room for some more tool results. */
   private async shrink(key: string, overhead: number): Promise<void> {
     const { agent, brief } = this;
-    const goal = brief.ask[0]?.text ?? '';
+    const goal = brief.ask[0]?.text ?? brief.system;
     const free =
       (agent.room - overhead - tokensOf(brief.ask) - estimateTokens(brief.system) - 32) * (overhead ? 0.7 : 0.95);
     if (free < LEAST_ROOM) {

@@ -1,3 +1,4 @@
+import { estimateTokens } from '../base/text.ts';
 import type { HopFacts, HopInput } from '../engine/handoff.ts';
 import { toolsOfNode } from '../flow/agent-rules.ts';
 import { render } from '../flow/expression.ts';
@@ -48,7 +49,10 @@ export async function hopJob(job: JobContext<HopInput>): Promise<JobResult> {
     edges.length > 0 ? [handoffTool(flow, edges)] : [],
   );
   const hooks = await hooksFor(job, flow.insights);
-  const context = [...(await recallLesson(agent, hooks, request)), { text: request }];
+  const context = await recallLesson(agent, hooks, request);
+  // A request of ordinary length is never condensed, and says what the notes on a long chat are for.
+  if (estimateTokens(request) < agent.room / 4) ask.unshift({ text: request });
+  else context.push({ text: request });
   const history = scope.path.length === 0 ? bench.spec.history : undefined;
 
   const { text, handoff } = await withRetries(job, '', ({ key, correction }) =>

@@ -76,6 +76,8 @@ export function flowSpec(flow: FlowDefinition, given: FlowInput, config: Config,
   if (flow.kind === 'handoff' && !base.input?.text.trim()) {
     throw new WeirError('input', `The handoff flow "${flow.name}" needs a request. Give it with --input, or on stdin.`);
   }
+  if (flow.kind === 'handoff' && given.chat && !flow.nodes.some(({ id }) => id === given.chat?.node))
+    throw new WeirError('input', `The chat is with the node "${given.chat.node}", which the flow no longer has.`);
   const started = flow.kind === 'handoff' && given.chat ? { ...flow, entry: given.chat.node } : flow;
   return {
     ...base,

@@ -7,6 +7,7 @@ import { nearest } from '../base/text.ts';
 import { dataFolder } from '../config/folders.ts';
 import { findConfig, loadConfig } from '../config/load.ts';
 import type { Config } from '../config/types.ts';
+import type { HandoffShape } from '../engine/handoff.ts';
 import { FLOW_MACHINES } from '../engine/plan.ts';
 import { needsKeys, withKeys, withoutKeys } from '../flow/keys.ts';
 import { readFlow } from '../flow/load.ts';
@@ -121,10 +122,9 @@ export class Runner {
       source,
       workspace: params.target_dir === undefined ? old.workspace : undefined,
       keepTranscripts: old.keepTranscripts || undefined,
+      chat: old.history && { history: old.history, node: (old.plan.shape as HandoffShape).entry },
     };
-    const spec = fresh
-      ? { ...flowSpec(fresh, given, equipment.config, allTools(equipment)), history: old.history }
-      : old;
+    const spec = fresh ? flowSpec(fresh, given, equipment.config, allTools(equipment)) : old;
     if (from !== undefined) {
       const known = [
         ...(await this.runs.view(id)).tasks.keys(),

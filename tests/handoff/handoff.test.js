@@ -77,6 +77,20 @@ test('a chat goes on at the node that it reached, with its history', async () =>
   expect(model.requests[0].messages.slice(1)).toEqual([...history, { role: 'user', text: 'When?' }]);
 });
 
+test('a rerun of a turn of a chat starts at the same node', async () => {
+  const { run, runner } = setUp(() => 'Tomorrow.');
+  const { run_id } = await run(desk(), { input: 'When?', chat: { history: [], node: 'billing' } });
+  expect((await runner.rerun(run_id)).path).toEqual(['billing']);
+});
+
+test('when a chat outgrows the window, its history is condensed for the request, which is sent as typed', async () => {
+  const { run, model } = setUp(() => 'Noted.', { modelSettings: { contextWindow: 2048 } });
+  const history = Array(20).fill({ role: 'user', text: 'An old complaint. '.repeat(30) });
+  await run(desk(), { input: 'Cancel order 4711.', chat: { history, node: 'technical' } });
+  expect(model.requests.length).toBeGreaterThan(1);
+  for (const { prompt } of model.requests) expect(prompt).toContain('Cancel order 4711.');
+});
+
 test('mail waits for its receiver, in order, and a full mailbox refuses rather than drops', async () => {
   const post = (message) => ({ name: 'mesh_post', arguments: { target: 'billing', message } });
   const { run, runner, model } = setUp([
