@@ -1,6 +1,6 @@
 /**
  * The contract between the state machines, which decide, and the hosts, which act. Everything here is small plain JSON
- * that names text and never holds it: a host may keep it where prompts and outputs must not go.
+ * that names text and never holds it, so the cost of deciding does not depend on what models write.
  */
 
 /** One agent's piece of work. */

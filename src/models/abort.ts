@@ -5,16 +5,20 @@ const watchers = new WeakMap<AbortSignal, Set<() => void>>();
  * Thousands of waiting calls may share one signal, and `addEventListener` takes time in the number of listeners.
  */
 export function onAbort(signal: AbortSignal, react: () => void): () => void {
-  const known = watchers.get(signal);
-  const reactions = known ?? new Set<() => void>();
-  if (!known) {
-    watchers.set(signal, reactions);
-    signal.addEventListener('abort', () => {
-      for (const reaction of reactions) reaction();
-    });
-  }
+  const reactions = watchers.get(signal) ?? new Set<() => void>();
+  watchers.set(signal, reactions);
+  if (reactions.size === 0) signal.addEventListener('abort', tellWatchers);
   reactions.add(react);
-  return () => reactions.delete(react);
+  return () => {
+    // Node keeps a combined signal alive while it has a listener, and with it the whole run.
+    if (reactions.delete(react) && reactions.size === 0) signal.removeEventListener('abort', tellWatchers);
+  };
+}
+
+function tellWatchers({ target }: Event): void {
+  const signal = target as AbortSignal;
+  signal.removeEventListener('abort', tellWatchers);
+  for (const reaction of watchers.get(signal) ?? []) reaction();
 }
 
 /** Rejects with the signal's reason. */

@@ -1,3 +1,4 @@
+import { getEventListeners } from 'node:events';
 import { setImmediate as turn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -66,4 +67,15 @@ test('the loaded model keeps a call of higher priority waiting, but not for ever
   const turns = [{ priority: 2, order: 0, model: 'a' }, { priority: 1, order: 0, model: 'b' }, ...others];
   const models = (await admitted(createLane(1, true), turns)).map(({ model }) => model);
   expect(models.indexOf('b')).toBe(LONGEST_STREAK + 1);
+});
+
+test('a call that has had its turn, or has given up, leaves no listener on its signal', async () => {
+  const lane = createLane(1);
+  const [served, givesUp] = [new AbortController(), new AbortController()];
+  const turn = { priority: 0, order: 0, model: 'm' };
+  await lane.acquire(turn, served.signal);
+  const waiting = lane.acquire(turn, givesUp.signal);
+  givesUp.abort();
+  await expect(waiting).rejects.toThrow();
+  expect([served, givesUp].flatMap(({ signal }) => getEventListeners(signal, 'abort'))).toEqual([]);
 });
