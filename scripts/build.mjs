@@ -34,6 +34,7 @@ chmodSync('dist/weir.js', 0o755);
 
 if (!quick) {
   const run = (script, ...args) => execFileSync(process.execPath, [script, ...args], { stdio: 'inherit' });
-  run('node_modules/typescript/bin/tsc');
+  // Checking is the job of `npm run types`, and would need the optional peers.
+  run('node_modules/typescript/bin/tsc', '--noCheck');
   run('node_modules/vite/bin/vite.js', 'build', 'ui', '--logLevel', 'warn');
 }

@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 export type { Insight } from './agent/insights.ts';
 export type { Finding } from './agent/iterative-findings.ts';
 export type { ScanReport } from './agent/iterative-report.ts';
