@@ -37,23 +37,23 @@ const MOST_REFITS = 4;
 /** One attempt: the tool loop, up to an answer. Throws `AttemptFailure` when there is none. */
 export async function converse(agent: Agent, key: string, brief: Brief): Promise<Answer> {
   const { tools, schema, maxTurns = USUAL_TURNS.task } = brief;
-  const sitting = new Sitting(agent, key, brief);
+  const fitted = new FittedThread(agent, key, brief);
   const caller = tools?.specs.length ? new ToolCaller(agent, tools) : undefined;
   const question: Question = caller ? { tools: tools?.specs, overhead: tools?.tokens } : { schema };
   let repeated = { signature: '', times: 0 };
 
   for (let turn = 1; turn <= maxTurns; turn++) {
-    const reply = await sitting.reply(`t${turn}`, question);
+    const reply = await fitted.reply(`t${turn}`, question);
     if (reply.toolCalls.length === 0 && !reply.defect) {
       const problem = caller && reply.text.trim() ? await brief.problemWith?.(reply.text) : undefined;
       if (!problem) return answerIn(reply);
-      sitting.thread.addReply(reply);
-      sitting.thread.say('user', [{ text: `${problem}\nReply with the corrected JSON alone.` }]);
-      return answerIn(await sitting.reply('final', { schema }));
+      fitted.thread.addReply(reply);
+      fitted.thread.say('user', [{ text: `${problem}\nReply with the corrected JSON alone.` }]);
+      return answerIn(await fitted.reply('final', { schema }));
     }
-    sitting.thread.addReply(reply);
+    fitted.thread.addReply(reply);
     if (reply.defect) {
-      sitting.thread.say('user', [
+      fitted.thread.say('user', [
         { text: 'That tool call could not be read, and nothing ran. Make a proper call, or answer.' },
       ]);
       continue;
@@ -80,7 +80,7 @@ export async function converse(agent: Agent, key: string, brief: Brief): Promise
           : '';
     for (const [index, call] of reply.toolCalls.entries()) {
       const { text } = results[index] as CallResult;
-      sitting.thread.addResult(call, index === results.length - 1 ? text + advice : text, text);
+      fitted.thread.addResult(call, index === results.length - 1 ? text + advice : text, text);
     }
   }
   throw new AttemptFailure(
@@ -95,7 +95,7 @@ function answerIn({ text, defect }: ModelReply): Answer {
 }
 
 /** A thread that is kept inside the model's window. */
-class Sitting {
+class FittedThread {
   thread: Thread;
   private context: Section[];
   /** The messages before the model's first reply. */

@@ -47,7 +47,7 @@ const ENGINE_TOOLS = [...INTROSPECTION_TOOLS, ...BLACKBOARD_TOOLS, ...MAIL_TOOLS
 const MENTION = new RegExp(`\\b(?:${ENGINE_TOOLS.map((tool) => tool.name).join('|')})\\b`, 'g');
 const NO_TOOLS = makeToolset([]);
 
-export function makeToolset(offered: (Tool | EngineTool)[], unlisted: (Tool | EngineTool)[] = []): Toolset {
+function makeToolset(offered: (Tool | EngineTool)[], unlisted: (Tool | EngineTool)[] = []): Toolset {
   const specs = offered.map(({ name, description, parameters }) => ({ name, description, parameters }));
   const byName = new Map([...unlisted, ...offered].map((tool) => [tool.name, tool]));
   return { specs, tokens: specs.length > 0 ? estimateTokens(JSON.stringify(specs)) : 0, byName };

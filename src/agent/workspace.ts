@@ -55,7 +55,7 @@ const NOT_SOURCE =
 const LARGEST_SOURCE = 1_000_000;
 
 /** The files worth a reader's time: no media, archives, lock files, credentials or files over 1 MB. Not a step. */
-export async function sourceFiles(bench: Workbench): Promise<SourceFile[]> {
+async function sourceFiles(bench: Workbench): Promise<SourceFile[]> {
   const workspace = await workspaceOf(bench);
   const paths = (await workspace.list()).filter((path) => !NOT_SOURCE.test(path) && !workspace.isCredential(path));
   const size = async (path: string): Promise<SourceFile> => ({

@@ -47,7 +47,7 @@ export function createNode(task: DagTask, parent?: DagNode, from?: TaskInput['fr
 }
 
 /** A task may read the plan that it came from, but it cannot wait for the planner to close: that waits for it. */
-export function waitsFor(node: DagNode, need: DagNode): boolean {
+function waitsFor(node: DagNode, need: DagNode): boolean {
   return need !== node.parent;
 }
 
