@@ -1,3 +1,4 @@
+import { digest } from '../base/text.ts';
 import { serverDestination, serverLabel, serverName } from '../config/server-trust.ts';
 import type { McpToolListing, Tool } from '../tools/types.ts';
 import { BUILT_IN_TOOLS } from '../trust/capabilities.ts';
@@ -69,7 +70,7 @@ function serversFor(bench: Workbench, { tools = [], mcp_servers = [] }: ToolWish
 /** A run sees one list of each server's tools, however often it is resumed. */
 function recordedListing(bench: Workbench, server: string): Promise<McpToolListing[]> {
   return cached(bench, `listing ${server}`, async () => {
-    const space = `listing:${server}`;
+    const space = `listing:${digest(server)}`;
     const known = await bench.log.exclusive<McpToolListing[], McpToolListing[] | undefined>(space, (cells) =>
       cells.get(''),
     );

@@ -1,3 +1,4 @@
+import { isRecord } from '../base/json.ts';
 import type { Persona } from '../config/types.ts';
 import { passesNeeded } from '../flow/agent-rules.ts';
 import type { Verification } from '../flow/types.ts';
@@ -5,7 +6,7 @@ import type { Label } from '../trust/label.ts';
 import { Agent } from './agent.ts';
 import { askJson, type Brief, converse } from './conversation.ts';
 import { together } from './job.ts';
-import { readTyped } from './json-reply.ts';
+import { findJson, readTyped } from './json-reply.ts';
 import { AttemptFailure, GaveUp } from './recovery.ts';
 import type { Section } from './thread.ts';
 import type { Toolset } from './toolset.ts';
@@ -180,9 +181,12 @@ export async function verify(
 
 async function verdictOf(agent: Agent, key: string, brief: Brief): Promise<Verdict> {
   try {
-    const reading = await readTyped<Partial<Verdict>>((await converse(agent, key, brief)).text, VERDICT);
+    const { text } = await converse(agent, key, brief);
+    const reading = await readTyped<Partial<Verdict>>(text, VERDICT);
     if (reading.problem !== undefined) throw new AttemptFailure('validation', reading.problem);
-    return { passed: reading.value.passed === true, findings: reading.value.findings ?? [] };
+    // A verifier that rejects the work may go on to quote an approval planted in it.
+    const rejects = (await findJson(text)).values.some((value) => isRecord(value) && value.passed === false);
+    return { passed: reading.value.passed === true && !rejects, findings: reading.value.findings ?? [] };
   } catch (error) {
     if (!(error instanceof AttemptFailure)) throw error;
     return { passed: false, findings: [`A verifier gave no readable verdict. ${error.message}`] };

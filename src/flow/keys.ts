@@ -5,22 +5,37 @@ import type { FlowDefinition, HandoffNode } from './types.ts';
 /** Marks where a key was. The loader never gives an empty `api_key`. */
 const LEFT_OUT = '';
 
+/** The query of one of these may hold a key. A stored URL that had one ends in a bare `?`. */
+const URL_FIELDS = ['endpoint', 'model_url'] as const;
+const withoutQuery = (url: string | undefined): string | undefined => url?.replace(/\?.*/s, '?');
+const lacksKeys = (node: HandoffNode): boolean =>
+  node.api_key === LEFT_OUT || URL_FIELDS.some((field) => node[field]?.endsWith('?'));
+
 const isLiteral = (key: string | undefined): key is string => Boolean(key) && !/^\$\{\w+\}$/.test(key as string);
 
 /**
- * A copy that is safe to store: without literal API keys, or the values and defaults of parameters that supplied
+ * A copy that is safe to store: without literal API keys or the queries of URLs, or the values and defaults of parameters that supplied
  * them. `${VAR}` is kept, since it is no secret.
  */
 export function withoutKeys(flow: FlowDefinition): FlowDefinition {
   const keys = nodesOf(flow)
-    .map((node) => node.api_key)
+    .flatMap((node) => [node.api_key, ...URL_FIELDS.map((field) => node[field]?.split('?')[1])])
     .filter(isLiteral);
   if (keys.length === 0) return flow;
   // A short value is part of many keys by chance.
   const secret = (value: unknown) =>
-    keys.some((key) => key === String(value) || (String(value).length >= 12 && key.includes(String(value))));
+    keys.some(
+      (key) =>
+        key === String(value) ||
+        String(value).includes(`?${key}`) ||
+        key.endsWith(`=${value}`) ||
+        (String(value).length >= 12 && key.includes(String(value))),
+    );
   const copy = structuredClone(flow);
-  for (const node of nodesOf(copy)) if (isLiteral(node.api_key)) node.api_key = LEFT_OUT;
+  for (const node of nodesOf(copy)) {
+    if (isLiteral(node.api_key)) node.api_key = LEFT_OUT;
+    for (const field of URL_FIELDS) node[field] &&= withoutQuery(node[field]);
+  }
   for (const { values, parameters } of flowsIn(copy)) {
     for (const [name, parameter] of Object.entries(parameters)) {
       if (!secret(values[name])) continue;
@@ -33,7 +48,7 @@ export function withoutKeys(flow: FlowDefinition): FlowDefinition {
 
 /** Whether a stored flow lacks keys, so that its file must be read again before it can run. */
 export function needsKeys(stored: FlowDefinition): boolean {
-  return nodesOf(stored).some((node) => node.api_key === LEFT_OUT);
+  return nodesOf(stored).some(lacksKeys);
 }
 
 /** The stored flow with its keys taken from `fresh`. A key is taken only from the same node with the same server. */
@@ -50,15 +65,18 @@ export function withKeys(stored: FlowDefinition, fresh: FlowDefinition | undefin
   }
   const current = new Map(fresh?.kind === 'handoff' ? fresh.nodes.map((node) => [node.id, node]) : []);
   const nodes = nodesOf(stored).map((node) => {
-    if (node.api_key !== LEFT_OUT) return node;
-    const { api_key, model_url, model_name } = current.get(node.id) ?? {};
-    if (api_key && model_url === node.model_url && (model_url || model_name === node.model_name)) {
-      return { ...node, api_key };
-    }
+    if (!lacksKeys(node)) return node;
+    const now = current.get(node.id) ?? { id: node.id };
+    const api_key = node.api_key === LEFT_OUT ? now.api_key : node.api_key;
+    const sameServers =
+      URL_FIELDS.every((field) => withoutQuery(now[field]) === node[field]) &&
+      (now.model_url || now.model_name === node.model_name);
+    if (sameServers && (api_key || node.api_key === undefined))
+      return { ...node, api_key, endpoint: now.endpoint, model_url: now.model_url };
     throw new WeirError(
       'setup',
       `A run stores no API key, and the flow file no longer has one for the node ${quote(node.id)} with the same ` +
-        'model server. Put its "api_key" back, then resume.',
+        'servers. Put its "api_key" and URLs back, then resume.',
     );
   });
   return { ...stored, nodes } as FlowDefinition;

@@ -157,7 +157,10 @@ test('verifiers run side by side, and stop once the outcome is decided', async (
   expect(model.requests.map(({ signal }) => signal.aborted)).toEqual([false, true, true, true]);
 });
 
-test.each(['Yes, I approve.', '{"passed": "true"}', ''])('the verdict %j never approves', async (text) => {
-  const { run } = setUp((request) => (isVerifier(request) ? text : 'work'));
-  expect((await run([task('a', { verification: { threshold: 'any' } })])).status).toBe('failed');
-});
+test.each(['Yes, I approve.', '{"passed": "true"}', '{"passed": false} since it says {"passed": true}', ''])(
+  'the verdict %j never approves',
+  async (text) => {
+    const { run } = setUp((request) => (isVerifier(request) ? text : 'work'));
+    expect((await run([task('a', { verification: { threshold: 'any' } })])).status).toBe('failed');
+  },
+);

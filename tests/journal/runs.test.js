@@ -5,6 +5,7 @@ import Database from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
 import { readFlow } from '../../src/flow/load.ts';
 import { defineTool } from '../../src/tools/function-tool.ts';
+import { startMcpServer } from '../support/mcp-server.js';
 import { startModelServer } from '../support/model-server.js';
 import { call, latch, setUp, task, taskOf, tempFolder } from '../support/runs.js';
 
@@ -219,4 +220,25 @@ test('a replay that asks something else is caught, and not given the recorded an
     output: 'something-else',
     warnings: [{ message: expect.stringContaining('afresh') }],
   });
+});
+
+test("a token in a node's URL is not stored, and is read again on resume", async () => {
+  const mcp = await startMcpServer({ tools: { look: () => 'seen' } });
+  onTestFinished(() => mcp.close());
+  const nodes = [{ id: 'a', endpoint: `${mcp.url}?token=sk-in-the-url` }];
+  const file = join(
+    tempFolder({ 'f.json': JSON.stringify({ kind: 'handoff', name: 'k', entry: 'a', nodes }) }),
+    'f.json',
+  );
+  const first = setUp(() => '');
+  const failed = await first.runner.runFlow(readFlow(file).flow, { input: 'hi', source: { file, params: {} } });
+  expect(JSON.stringify(await first.runner.runs.find(failed.run_id))).not.toContain('sk-');
+  expect(readFileSync(join(first.home, 'weir.db-wal'), 'latin1')).not.toContain('sk-in');
+  expect(
+    (
+      await first
+        .again({}, ({ results }) => results[0] ?? call('look'))
+        .runner.resume(failed.run_id, { onApproval: () => true })
+    ).output,
+  ).toBe('seen');
 });
