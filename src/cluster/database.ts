@@ -45,6 +45,7 @@ export class Database {
   /** Its address, without the user, password or options. */
   readonly label: string;
   private readonly pool: pg.Pool;
+  private readonly reserve: pg.Pool;
   private readonly settings: pg.ClientConfig;
   private readonly statementNames = new Map<string, string>();
   private reached = false;
@@ -78,12 +79,19 @@ export class Database {
     };
     const { host, port, database } = new driver.Client(this.settings);
     this.label = `${host}:${port}/${database}`;
-    this.pool = new driver.Pool({ ...this.settings, max: 8, allowExitOnIdle: true });
     // A broken connection shows in the next query on it.
-    this.pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+    const poolOf = (max: number): pg.Pool =>
+      new driver.Pool({ ...this.settings, max, allowExitOnIdle: true })
+        .on('error', () => {})
+        .on('connect', (client) => client.on('error', () => {}));
+    this.pool = poolOf(8);
+    this.reserve = poolOf(1);
   }
 
   readonly query: Query = (text, values) => this.retrying(() => this.queryOn(this.pool)(text, values));
+
+  /** On a connection of its own, so that a worker's sign of life never queues behind its jobs. */
+  readonly urgently: Query = (text, values) => this.retrying(() => this.queryOn(this.reserve)(text, values));
 
   /** Runs `work` in a transaction that holds the lock on `name` among `locks`. */
   locked<T>(locks: number, name: string, work: (query: Query) => Promise<T>): Promise<T> {
@@ -127,7 +135,7 @@ export class Database {
   }
 
   async close(): Promise<void> {
-    if (!this.pool.ending) await this.pool.end();
+    if (!this.pool.ending) await Promise.all([this.pool.end(), this.reserve.end()]);
   }
 
   private queryOn(client: pg.Pool | pg.ClientBase): Query {

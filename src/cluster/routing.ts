@@ -10,6 +10,9 @@ const MOST_ISSUED = 800;
 /** A job is waiting in the queue whenever a worker frees a place. */
 const ISSUED_A_PLACE = 2;
 
+/** When this many workers of one queue have declined a job, the rest are taken to be no different. */
+const MOST_DECLINES = 5;
+
 /** What a job is expected to need. It is a guess that saves a detour: the worker declines a job that it cannot do. */
 export interface Needs {
   model?: { name: string | undefined };
@@ -54,7 +57,13 @@ export class Router {
   /** `later`: the workers that could do it are full, or restarting. `never`: each has declined it. */
   route(needs: Needs, declined: string[] = []): { queue: string } | 'later' | 'never' {
     if (this.total >= MOST_ISSUED) return 'later';
-    const willing = this.roster.filter(({ id, ready, awaited }) => (ready || awaited) && !declined.includes(id));
+    const refusals = this.roster.flatMap(({ id, queue }) => (declined.includes(id) ? queue : []));
+    const willing = this.roster.filter(
+      ({ id, queue, ready, awaited }) =>
+        (ready || awaited) &&
+        !declined.includes(id) &&
+        refusals.filter((each) => each === queue).length < MOST_DECLINES,
+    );
     const likely = willing.filter(
       (worker) =>
         (!needs.model || hasModel(worker, needs.model.name, this.roster)) &&

@@ -9,6 +9,10 @@ import { keyOf } from './schema.ts';
 
 const POLL_MS = { near: 25, far: 250 };
 
+/** Under the lock, places become visible in their order. */
+const JOIN = `WITH locked AS MATERIALIZED (SELECT pg_advisory_xact_lock($4, hashtext($2)))
+  INSERT INTO weir.turns (id, endpoint, worker) SELECT $1, $2, $3 FROM locked ON CONFLICT DO NOTHING`;
+
 /** The calls that hold or await a slot at an endpoint, oldest first. A lost worker's do not count. */
 const LINE = `SELECT id FROM weir.turns WHERE endpoint = $1 AND worker IN (SELECT id FROM weir.live_workers)
   ORDER BY place LIMIT $2`;
@@ -23,15 +27,15 @@ export function sharedLane(db: Database, worker: string, endpoint: string, slots
   if (slots === Number.POSITIVE_INFINITY || endpoint.startsWith('embedded:')) return own;
   const key = keyOf(local ? `${hostname()} ${endpoint}` : endpoint);
 
-  /** One look serves all of this lane's waiting calls. It reaches far enough to tell which are nearly due. */
+  /** It reaches far enough to tell which calls are nearly due. */
+  const readLine = async (): Promise<string[]> =>
+    (await db.query<{ id: string }>(LINE, [key, 2 * slots])).map(({ id }) => id);
+  /** Waiting calls wake together, and one look serves them all. */
   let look: Promise<string[]> | undefined;
   const front = (): Promise<string[]> => {
-    look ??= db
-      .query<{ id: string }>(LINE, [key, 2 * slots])
-      .then((rows) => rows.map(({ id }) => id))
-      .finally(() => {
-        look = undefined;
-      });
+    look ??= readLine().finally(() => {
+      look = undefined;
+    });
     return look;
   };
 
@@ -43,12 +47,8 @@ export function sharedLane(db: Database, worker: string, endpoint: string, slots
         db.query('DELETE FROM weir.turns WHERE id = $1', [id]).then(releaseOwn, releaseOwn);
       };
       try {
-        // Under the lock, places become visible in their order.
-        let line = await db.locked(LOCKS.lane, key, async (query) => {
-          const insert = 'INSERT INTO weir.turns (id, endpoint, worker) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING';
-          await query(insert, [id, key, worker]);
-          return (await query<{ id: string }>(LINE, [key, 2 * slots])).map((row) => row.id);
-        });
+        await db.query(JOIN, [id, key, worker, LOCKS.lane]);
+        let line = await readLine();
         for (let place = line.indexOf(id); place < 0 || place >= slots; place = line.indexOf(id)) {
           const interval = place < 0 ? POLL_MS.far : POLL_MS.near;
           await sleep(interval - (Date.now() % interval), signal);

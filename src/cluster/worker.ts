@@ -130,13 +130,13 @@ async function serve(
     while (await sleep(ms, true, done).catch(() => false))
       await chore().catch((error: unknown) => onWarning?.(messageOf(error)));
   };
-  const beat = (): Promise<void> => report(db.query, id, profile, stop.aborted ? 'leaving' : 'ready');
+  const beat = (): Promise<void> => report(db.urgently, id, profile, stop.aborted ? 'leaving' : 'ready');
 
   await beat();
   const running = workers.map((worker) => worker.run().catch((error: unknown) => failure.abort(error)));
   const chores = [
     every(profile.deadAfterMs / 5, beat),
-    every(profile.deadAfterMs, () => sweep(db.query)),
+    every(profile.deadAfterMs, () => sweep(db.urgently)),
     every(CHECK_MS, () => desk.check()),
   ];
   onReady?.(profile);

@@ -35,6 +35,11 @@ describe('with a worker', () => {
     expect((await weir.run(['runs', 'list', ...flags])).stdout).toContain('gated');
     expect((await weir.run(['runs', 'approve', 'gated', '--database', database])).status).toBe(0);
     expect((await weir.run(['runs', 'resume', 'gated', ...flags])).json.output).toBe('by the worker');
+
+    const ui = weir.start(['ui', ...flags]);
+    const url = new URL(await until(() => /"(http[^"]+)"/.exec(ui.stdout)?.[1]));
+    const headers = { authorization: `Bearer ${url.searchParams.get('token')}` };
+    expect(await (await fetch(new URL('/api/runs', url), { headers })).text()).toContain('gated');
   });
 
   test('a run goes on when the command that started it is killed', async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { Router } from '../../src/cluster/routing.ts';
 import { call, task, tempFolder } from '../support/runs.js';
 import { newCluster, numbered, useServers } from './fixture.js';
 
@@ -63,4 +64,14 @@ test('a task goes only to a worker that has its model, workspace and key, and a 
   expect(await errorOf(handoff(model.url, '${NO_KEY}'), { input: 'hi' })).toContain('NO_KEY');
   expect(await errorOf(handoff(model.url, 'sk-written-out'), { input: 'hi' })).toContain('${VARIABLE}');
   expect(model.calls).toHaveLength(before);
+});
+
+test('a job that worker after worker of one queue declines goes to another queue, and then nowhere', () => {
+  const worker = (id, queue) => ({ id, queue, jobs: 1, ready: true, models: [], workspaces: [] });
+  const alike = Array.from({ length: 100 }, (_worker, index) => worker(`w${index}`, 'many'));
+  const route = (declined) => new Router([...alike, worker('other', 'one')], []).route({}, declined);
+  const five = alike.slice(0, 5).map(({ id }) => id);
+  expect(route(five.slice(1))).toEqual({ queue: 'many' });
+  expect(route(five)).toEqual({ queue: 'one' });
+  expect(route([...five, 'other'])).toBe('never');
 });
