@@ -227,14 +227,15 @@ describe.each([
   });
 
   test('parallel tasks never pass the token budget, and a higher one finishes the run', async () => {
-    const reply = () => ({ text: 'done', usage: { input: 50, output: 1000 } });
+    const reply = ({ maxTokens }) => ({ text: 'done', usage: { input: 50, output: Math.min(1000, maxTokens) } });
     const first = playing(reply, { budget: { tokens: 9000 } });
     const paused = await first.run(numbered(20, { max_tokens: 1100 }));
     expect(paused).toMatchObject({ status: 'waiting', error: expect.stringContaining('--max-tokens') });
     expect(paused.usage.output_tokens).toBeGreaterThanOrEqual(7000);
     expect(paused.usage.input_tokens + paused.usage.output_tokens).toBeLessThanOrEqual(9000);
     const result = await first.again(reply, { budget: { tokens: 100_000 } }).runner.resume(paused.run_id);
-    expect(result).toMatchObject({ status: 'completed', usage: { model_calls: 20 } });
+    expect(result.status).toBe('completed');
+    expect(Object.values(result.tasks).map(({ attempts }) => attempts)).toEqual(Array(20).fill(1));
   });
 
   test('a time limit stops the run resumably', async () => {

@@ -1,5 +1,7 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { looping } from '../builder/workflows.js';
 import { stageOf, stageReplies } from '../pipeline/stages.js';
@@ -36,6 +38,11 @@ describe('with a worker', () => {
     expect((await weir.run(['runs', 'approve', 'gated', '--database', database])).status).toBe(0);
     expect((await weir.run(['runs', 'resume', 'gated', ...flags])).json.output).toBe('by the worker');
 
+    // The quick build leaves the page out, and the command does not start without it.
+    if (!existsSync('dist/ui'))
+      await promisify(execFile)(process.execPath, ['node_modules/vite/bin/vite.js', 'build', 'ui'], {
+        env: { ...process.env, NODE_ENV: 'production' },
+      });
     const ui = weir.start(['ui', ...flags]);
     const url = new URL(await until(() => /"(http[^"]+)"/.exec(ui.stdout)?.[1]));
     const headers = { authorization: `Bearer ${url.searchParams.get('token')}` };

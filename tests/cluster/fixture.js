@@ -23,29 +23,40 @@ export function useServers({ temporal = true } = {}) {
 }
 
 /**
- * An HTTP model that tells its callers apart by their keys. `script` gets each call: `{ task, prompt, results, model,
- * caller }`. `calls` has them all, and `peak` is the most that were ever in flight.
+ * An HTTP model that tells its callers apart by their keys. `script` gets each call: `{ task, messages, prompt, results,
+ * model, maxTokens, caller }`. `calls` has them all, and `peak` is the most that were ever in flight.
  */
 export async function startModel(script) {
   const model = { calls: [], peak: 0 };
   const inFlight = new Set();
-  const server = await startModelServer(async ({ messages, model: name }, { request, response }) => {
-    const prompt = messages.map(({ content }) => content ?? '').join('\n\n');
-    const results = messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
-    const caller = request.headers.authorization?.replace('Bearer key-of-', '');
-    const call = { task: taskOf({ prompt }), messages, prompt, results, model: name, caller, dropped: false };
-    response.on('close', () => {
-      inFlight.delete(call);
-      call.dropped = !response.writableFinished;
-    });
-    model.calls.push(call);
-    model.peak = Math.max(model.peak, inFlight.add(call).size);
-    try {
-      return await script(call);
-    } finally {
-      inFlight.delete(call);
-    }
-  });
+  const server = await startModelServer(
+    async ({ messages, model: name, max_tokens: maxTokens }, { request, response }) => {
+      const prompt = messages.map(({ content }) => content ?? '').join('\n\n');
+      const results = messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
+      const caller = request.headers.authorization?.replace('Bearer key-of-', '');
+      const call = {
+        task: taskOf({ prompt }),
+        messages,
+        prompt,
+        results,
+        model: name,
+        maxTokens,
+        caller,
+        dropped: false,
+      };
+      response.on('close', () => {
+        inFlight.delete(call);
+        call.dropped = !response.writableFinished;
+      });
+      model.calls.push(call);
+      model.peak = Math.max(model.peak, inFlight.add(call).size);
+      try {
+        return await script(call);
+      } finally {
+        inFlight.delete(call);
+      }
+    },
+  );
   /** The config of a caller with this as its default model. */
   const configFor = (caller, { models, ...more } = {}, concurrency = 64) => ({
     providers: { test: { type: 'openai-compatible', base_url: server.url, api_key: `key-of-${caller}`, concurrency } },
