@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { WeirError } from '../base/errors.ts';
+import { deeperThan } from '../base/json.ts';
 import type { WorkflowProblem } from './types.ts';
 
 export const WORKFLOW_LIMITS = { nodes: 5000, edges: 20_000, depth: 64, loopItems: 1000, valueLength: 20_000_000 };
@@ -63,9 +64,4 @@ export function refuse(problems: WorkflowProblem[], heading: string): void {
   const lines = errors.slice(0, 50).map(({ message }) => `  ${message}`);
   if (errors.length > lines.length) lines.push(`  and ${errors.length - lines.length} more.`);
   throw new WeirError('input', `${heading}:\n${lines.join('\n')}`);
-}
-
-function deeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((item) => deeperThan(item, levels - 1));
 }
