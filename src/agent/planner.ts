@@ -51,7 +51,7 @@ export class Planner {
 
     const granted = tasksOf(bench, scope.flow).get(input.written)?.grants ?? [];
     const lines = [
-      `Reply with JSON alone: {"tasks": [{"id": "short-name", "specialist": "one from the list", "mandate": "what to do"${files ? ', "files": ["a file or folder"]' : ''}}]}`,
+      `Reply with JSON alone: {"tasks": [{"id": "...", "specialist": "...", "mandate": "..."${files ? ', "files": ["..."]' : ''}}]}`,
       'Each task is done by someone who sees only its mandate, so make it complete. Tasks run side by side; give one "depends_on": ["id"] only if it needs another\'s result.',
       files && 'The text of its "files" is handed to the task. A folder stands for all that is in it.',
       granted.length > 0 && `A task may ask, under "operations", "tools" or "mcp_servers", for: ${granted.join(', ')}.`,
@@ -80,7 +80,8 @@ export class Planner {
     if (files) {
       const named = new Set(tasks.flatMap((task) => this.filesOf(task)));
       const left = this.canDoWithoutPlan ? files.filter((file) => !named.has(file)) : [];
-      const sized = await this.split(left.length > 0 ? [...tasks, this.sweep(tasks, left)] : tasks);
+      const whole = left.length > 0 ? [...tasks, this.sweep(tasks, left)] : tasks;
+      const sized = await this.split(this.canDoWithoutPlan ? this.withPurpose(whole) : whole);
       all = withinLimit(sized, this.rules.mostTasks);
       if (all.length < sized.length) {
         dropped.push(
@@ -121,21 +122,26 @@ export class Planner {
     return [...new Set(files.flatMap((path) => this.byPath.get(plain(path)) ?? []))];
   }
 
+  /** A small planner writes mandates that say nothing, and a file read to no purpose must not count as covered. */
+  private withPurpose(tasks: GeneratedTask[]): GeneratedTask[] {
+    const { description, name } = this.scope.flow;
+    const purpose = `This is your part of this job: ${description ?? name}\nReport each finding with its file and line.`;
+    this.job.absorb(labelOfPart(this.scope, purpose));
+    return tasks.map((task) => ({ ...task, mandate: `${task.mandate}\n\n${purpose}` }));
+  }
+
   /** A task for the files that the plan leaves out. */
   private sweep(tasks: GeneratedTask[], left: SourceFile[]): GeneratedTask {
-    const { description, name } = this.scope.flow;
     const named = showTemplate(this.task.mandate)
       .match(/\w+/g)
       ?.find((word) => this.rules.specialists.includes(word) && word !== this.task.specialist);
     const ids = new Set(tasks.map(({ id }) => id));
     let id = 'other-files';
     while (ids.has(id)) id += '_';
-    const mandate = `Examine the files above as your part of this job: ${description ?? name}\nReport each finding with its file and line.`;
-    this.job.absorb(labelOfPart(this.scope, mandate));
     return {
       id,
       specialist: tasks[0]?.specialist ?? named ?? 'reviewer',
-      mandate,
+      mandate: 'Examine the files above.',
       depends_on: [],
       files: left.map(({ path }) => path),
     };

@@ -161,6 +161,7 @@ test('files are shared out to fit the window, none is left out, and coverage is 
   const sent = model.requests.map(({ prompt }) => prompt).join('\n');
   for (const line of `${files['src/b.js']}\n${files['lib/big.js']}`.split('\n')) expect(sent).toContain(`\t${line}`);
   expect(sent).not.toContain('canary');
+  expect(model.requests[1].prompt).toContain('your part of this job: test');
 });
 
 test('whatever a planner replies, the run ends and every task has a reported state', async () => {

@@ -7,6 +7,7 @@ import { once } from 'node:events';
 import { createWriteStream, existsSync } from 'node:fs';
 import { mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
+import { availableParallelism } from 'node:os';
 import { basename, delimiter, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -23,6 +24,8 @@ const DEFAULT_MODEL = env.WEIR_REAL_MODEL ?? 'HuggingFaceTB/SmolLM2-360M-Instruc
 /** The smallest of the family that was trained to call tools. */
 export const TOOL_MODEL = env.WEIR_REAL_MODEL ?? 'HuggingFaceTB/SmolLM2-1.7B-Instruct';
 const MODEL_FILES = ['config.json', 'tokenizer.json', 'tokenizer_config.json', 'model.safetensors'];
+/** Threads that wait for each other crawl when other work takes a core, so one core is left to it. */
+const THREADS = Math.max(1, availableParallelism() - 1);
 const START_MS = 5 * 60_000;
 
 /** The path of the model's GGUF file. */
@@ -66,7 +69,7 @@ export async function startLlamaServer({ model, context = 8192, slots = 2, args 
   const port = await freePort();
   const origin = `http://127.0.0.1:${port}`;
   const flags = ['-m', file, '--host', '127.0.0.1', '--port', port, '-c', context * slots, '-np', slots, '--jinja'];
-  const stop = await serve(program, [...flags, ...args].map(String), env, `${origin}/health`);
+  const stop = await serve(program, [...flags, '-t', THREADS, ...args].map(String), env, `${origin}/health`);
   return { url: `${origin}/v1`, stop };
 }
 
@@ -83,7 +86,7 @@ export async function startOllama({ model } = {}) {
   try {
     const { models } = await (await fetch(`http://${host}/api/tags`)).json();
     if (models.length === 0) {
-      await writeFile(join(home, 'Modelfile'), `FROM ${file}\n`);
+      await writeFile(join(home, 'Modelfile'), `FROM ${file}\nPARAMETER num_thread ${THREADS}\n`);
       await run(program, ['create', name, '-f', join(home, 'Modelfile')], { env: settings });
     }
   } catch (error) {
