@@ -39,7 +39,10 @@ function example(schema) {
 async function playground(files) {
   const model = ({ response_format }) =>
     response_format ? JSON.stringify(example(response_format.json_schema.schema)) : 'An answer.';
-  const weir = await commandLine({ files: { 'index.js': 'text\n', ...files }, model });
+  const weir = await commandLine({
+    files: { 'index.js': 'text\n', 'logs/day.log': 'The pump failed.\n', ...files },
+    model,
+  });
   mkdirSync(join(weir.cwd, '../node_modules'));
   symlinkSync(root, join(weir.cwd, '../node_modules/weir'));
   return weir;
