@@ -52,7 +52,10 @@ export function readTask(draft: TaskDraft, path: Path, context: Context): Task {
   if (typeof for_each === 'string') task.for_each = placeholders.expression(for_each, [...path, 'for_each']);
   try {
     // A JSON list is also a CEL list.
-    if (Array.isArray(for_each)) task.for_each = JSON.stringify(placeholders.data(for_each, [...path, 'for_each']));
+    if (Array.isArray(for_each)) {
+      task.for_each = JSON.stringify(placeholders.data(for_each, [...path, 'for_each']));
+      checkNumbers(for_each, [...path, 'for_each'], context);
+    }
     if (output_schema) task.output_schema = placeholders.data(output_schema, [...path, 'output_schema']) as JsonSchema;
   } catch (error) {
     report.error(path, messageOf(error));
@@ -61,6 +64,17 @@ export function readTask(draft: TaskDraft, path: Path, context: Context): Task {
   if (embedded) task.flow = embedded;
   checkCombination(draft, path, context);
   return task;
+}
+
+/** No field gives an item a type, so `3.10` or `007` may be a number, or a version or id that would lose its digits. */
+function checkNumbers(value: unknown, path: Path, context: Context): void {
+  if (typeof value === 'object' && value !== null) {
+    for (const [key, item] of Object.entries(value))
+      checkNumbers(item, [...path, Array.isArray(value) ? Number(key) : key], context);
+  }
+  const written = typeof value === 'number' ? context.spelling?.(path) : undefined;
+  if (written === undefined || !/^\d+$|^\d+\.\d+0$/.test(written)) return;
+  context.report.error(path, `${written} would be read as ${value}. Put it in quotes to keep it, or write ${value}.`);
 }
 
 function readCondition(written: string, path: Path, { placeholders, report }: Context): Condition {

@@ -52,6 +52,14 @@ test('a written list is the list that for_each runs over', async () => {
   expect(await evaluate(defineFlow({ tasks: [task('a', { for_each: list })] }).tasks[0].for_each, {})).toEqual(list);
 });
 
+test('an item that would lose digits as a number is a mistake, and in quotes it is kept', () => {
+  const problems = (list) => problemsOf(`tasks:\n  - { id: a, specialist: analyst, mandate: x, for_each: ${list} }`);
+  expect(problems('[3.9, 3.10]')).toMatch(/^2:63: error: 3.10 would be read as 3.1\. Put it in quotes/);
+  expect(problems('[{ agent: 007 }]')).toContain('007 would be read as 7.');
+  expect(problems('[12345678901234567890]')).toContain('would be read as 12345678901234567000.');
+  expect(problems('["3.10", "007", 0, 10, 1.0, 0.5, -2, 1e3, True, null]')).toBe('');
+});
+
 describe('before a run', () => {
   const output_schema = { type: 'object', properties: { risky: { type: 'boolean' } } };
   const check = (more) =>
