@@ -69,7 +69,10 @@ export async function work(assignment: Assignment): Promise<JobResult> {
   const tree = files
     ? [{ title: 'Files of the project', text: describeFiles(files, batchBytes(agent.window) / 2) }]
     : [];
-  const given = task.files?.length ? await supplyFiles(agent, 'given', task.files, (task as GeneratedTask).part) : [];
+  const written = job.input.from?.kind !== 'plan';
+  const given = task.files?.length
+    ? await supplyFiles(agent, 'given', task.files, (task as GeneratedTask).part, written)
+    : [];
   const planner = task.generates_tasks ? new Planner(job, scope, task, files) : undefined;
   const ask = [...instructionsFor(task, mandate), ...assignment.item];
   if (planner) ask.push(planner.instructions);

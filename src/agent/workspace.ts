@@ -92,12 +92,16 @@ interface Supplied {
   read: FileRead[];
 }
 
-/** The text of files, with line numbers, for a prompt. Folders stand for their files. One step, under `key`. */
+/**
+ * The text of files, with line numbers, for a prompt. Folders stand for their files. One step, under `key`.
+ * With `required`, a path that cannot be read is an error rather than a note in the prompt.
+ */
 export async function supplyFiles(
   agent: Agent,
   key: string,
   paths: string[],
   part?: FileRead['part'],
+  required = false,
 ): Promise<Section[]> {
   const { job } = agent;
   const supplied = await job.step<Supplied>(key, '', async () => {
@@ -120,6 +124,8 @@ export async function supplyFiles(
       } else {
         result.labels.push(workspaceLabel(path));
         if (inside.length > 0 && !inside.includes(path)) queue.push(...inside.filter((name) => !NOT_SOURCE.test(name)));
+        else if (required && paths.includes(path))
+          throw new Error(`"files" names what cannot be read. ${file.problem}`);
         else result.sections.push({ title, text: file.problem });
       }
     }

@@ -19,7 +19,7 @@ export async function writeSarif(file: string | undefined, result: RunResult, te
   if (result.data === undefined && result.status !== 'completed')
     return terminal.warn(`${file} was not written, since the run has no report yet.`);
   const { toSarif } = await import('../runtime/sarif.ts');
-  writeFileSync(file, `${JSON.stringify(toSarif(result), null, 2)}\n`);
+  writeFileSync(file, `${JSON.stringify(toSarif(result), null, 2)}\n`, { mode: 0o600 });
   terminal.note(`Wrote ${file}.`);
 }
 

@@ -189,3 +189,10 @@ test('an input without text still gives its label to every task, in sub-flows to
   expect(tasks['sub/one'].taint.integrity).toBe('untrusted');
   expect(model.requests[0].prompt).not.toContain('## Input');
 });
+
+test('a task whose files are mistyped fails, naming the path, and asks no model', async () => {
+  const { run, asked } = setUp(() => 'done', { files: { 'src/a.js': 'let a;', 'src/blob.dat': '\0\0' } });
+  const { tasks } = await run([task('typo', { files: ['scr/a.js'] }), task('folder', { files: ['src'] })]);
+  expect(tasks.typo).toMatchObject({ status: 'failed', error: expect.stringContaining('scr/a.js') });
+  expect(asked()).toEqual(['folder']);
+});
