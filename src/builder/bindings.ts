@@ -152,7 +152,10 @@ function ranInEarlierLoop(writer: Vertex, reader: Vertex): boolean {
  */
 function canRunWithout(reader: Vertex, writers: Vertex[], order: Vertex[]): boolean {
   const doomed = new Set(writers);
-  if (reader.in.length > 0 && reader.in.every(({ from }) => doomed.has(from))) return false;
+  // The usual case needs no search: every path passes a node that only writers lead to.
+  for (let passed: Vertex | undefined = reader; passed?.in.length; passed = passed.dominator) {
+    if (passed.in.every(({ from }) => doomed.has(from))) return false;
+  }
   const earlier = order.slice(0, reader.rank);
   const doomedHandles = ({ out }: Vertex) => out.filter(({ to }) => doomed.has(to)).map(({ handle }) => handle);
   for (const vertex of earlier.toReversed()) {

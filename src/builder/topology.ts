@@ -13,7 +13,9 @@ export interface Vertex {
   /** The innermost loop whose body it is in. */
   within?: Vertex;
   /** One bit for each node upstream of it, by rank. */
-  upstream: bigint;
+  upstream: Uint32Array;
+  /** The nearest node that every path to it passes. */
+  dominator?: Vertex;
 }
 
 export interface Link {
@@ -30,7 +32,8 @@ export interface Topology {
 
 /** Connects the nodes. It leaves out edges with an unknown end, and those that only close a loop's body. */
 export function topologyOf({ nodes, edges }: Workflow): Topology {
-  const vertices = nodes.map((node, index): Vertex => ({ node, index, rank: -1, out: [], in: [], upstream: 0n }));
+  const noBits = () => new Uint32Array(Math.ceil(nodes.length / 32));
+  const vertices = nodes.map((node, index): Vertex => ({ node, index, rank: -1, out: [], in: [], upstream: noBits() }));
   const byId = new Map(vertices.map((vertex) => [vertex.node.id, vertex]));
   const intoLoops: Link[] = [];
   const connect = (link: Link) => {
@@ -54,7 +57,7 @@ export function scopeAfter({ from, handle }: Link): Vertex | undefined {
 }
 
 export function isUpstream(earlier: Vertex, later: Vertex): boolean {
-  return ((later.upstream >> BigInt(earlier.rank)) & 1n) === 1n;
+  return (((later.upstream[earlier.rank >> 5] ?? 0) >>> (earlier.rank & 31)) & 1) === 1;
 }
 
 /** The loops around a node, innermost first. */
@@ -82,15 +85,26 @@ function bodyOf(loop: Vertex): Set<Vertex> {
   return body;
 }
 
+function commonDominator(a: Vertex | undefined, b: Vertex | undefined): Vertex | undefined {
+  while (a && b && a !== b) {
+    if (a.rank > b.rank) a = a.dominator;
+    else b = b.dominator;
+  }
+  return a && b;
+}
+
 function sort(vertices: Vertex[]): Vertex[] {
   const waiting = new Map(vertices.map((vertex) => [vertex, vertex.in.length]));
   const order = vertices.filter((vertex) => vertex.in.length === 0);
   for (const [rank, vertex] of order.entries()) {
     vertex.rank = rank;
     vertex.within = vertex.in[0] && scopeAfter(vertex.in[0]);
-    const known = vertex.upstream | (1n << BigInt(rank));
+    vertex.dominator = vertex.in.reduce((shared, { from }) => commonDominator(shared, from), vertex.in[0]?.from);
     for (const { to } of vertex.out) {
-      to.upstream |= known;
+      for (let word = 0; word <= rank >> 5; word++) {
+        const own = word === rank >> 5 ? 1 << (rank & 31) : 0;
+        to.upstream[word] = (to.upstream[word] ?? 0) | (vertex.upstream[word] ?? 0) | own;
+      }
       const left = (waiting.get(to) ?? 0) - 1;
       waiting.set(to, left);
       if (left === 0) order.push(to);

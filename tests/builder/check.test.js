@@ -26,6 +26,17 @@ describe('checking a workflow', () => {
     }
   });
 
+  it('tells a node that every path passes from one that a branch goes round, however far back it is', () => {
+    const chain = Array.from({ length: 70 }, (_, place) => llm(`n${place}`, 'x'));
+    const links = chain.slice(1).map(({ id }, place) => `n${place}>${id}`);
+    const faultsReading = (place) => {
+      const nodes = [test('gate', 'input.message', 'is_empty'), ...chain, respond('end', `{{n${place}.response}}`)];
+      return said(workflow(nodes, ...links, 'gate:if>n0', 'gate:else>n40', 'n69>end'));
+    };
+    for (const place of [0, 30, 31, 39]) expect(faultsReading(place)).toMatch(/without passing/);
+    for (const place of [40, 62, 63, 69]) expect(faultsReading(place)).toBe('');
+  });
+
   it('lets a join read both of two nodes that run side by side', () => {
     const nodes = [llm('a', 'x'), llm('b', 'x'), llm('c', 'x'), respond('d', '{{b.response}} {{c.response}}')];
     expect(said(workflow(nodes, 'a>b', 'a>c', 'b>d', 'c>d'))).toBe('');
