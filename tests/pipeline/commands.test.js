@@ -96,6 +96,20 @@ describe('weir auto', () => {
     expect(weir.server.requests).toEqual([]);
   });
 
+  it('writes a completed run’s result on resume, but over no source and for no other kind of run', async () => {
+    const text = 'The fan failed on 2 May 2026.';
+    const weir = await commandLine({ files: { 'log.txt': text, 'w.json': looping() }, model: model() });
+    await weir.run(['auto', 'Brief me', '--file', 'log.txt', '--run-id', 'one']);
+    await weir.run(['workflow', 'run', 'w.json', '--input', '[]', '--run-id', 'two']);
+    const calls = weir.server.requests.length;
+    const resume = (id, out) => weir.run(['runs', 'resume', id, '--out', out]);
+    expect((await resume('one', 'brief.md')).status).toBe(0);
+    expect(readFileSync(join(weir.cwd, 'brief.md'), 'utf8')).toContain(text);
+    expect(await resume('one', 'log.txt')).toMatchObject({ status: 2, stderr: expect.stringMatching(/overwrite/) });
+    expect(await resume('two', 'a.md')).toMatchObject({ status: 2, stderr: expect.stringMatching(/weir auto/) });
+    expect(weir.server.requests).toHaveLength(calls);
+  });
+
   it('goes on after a kill without repeating a finished call', async () => {
     const answer = model();
     let hangs = true;
@@ -109,7 +123,8 @@ describe('weir auto', () => {
     first.child.kill('SIGKILL');
     await first.ended;
     hangs = false;
-    const { status, json } = await weir.run(['runs', 'resume', 'one', '--json']);
+    const { status, json } = await weir.run(['runs', 'resume', 'one', '--json', '--out', 'w.json']);
+    expect(JSON.parse(readFileSync(join(weir.cwd, 'w.json'), 'utf8'))).toEqual(json.deliverable_artifact);
     expect([status, json.metadata.verdict]).toEqual([0, 'PASS']);
     expect(stages()).toEqual(['navigate', 'normalize', 'generate', 'evaluate', 'evaluate']);
   });

@@ -1,10 +1,12 @@
 import { accessSync, constants, existsSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, extname } from 'node:path';
 import { WeirError } from '../../base/errors.ts';
+import type { RunSpec } from '../../journal/types.ts';
 import type { Envelope, Mode } from '../../pipeline/envelope.ts';
 import { envelopeFor, pipelineSpec } from '../../pipeline/pipeline.ts';
 import { deliverableFile, renderEnvelope } from '../../pipeline/render.ts';
 import type { SourceText } from '../../pipeline/sources.ts';
+import type { PipelineData } from '../../pipeline/stages/stage.ts';
 import type { RunResult } from '../../runtime/result.ts';
 import type { Runs } from '../../runtime/runs.ts';
 import { EXIT, EXIT_FOR_RUN } from '../exit-status.ts';
@@ -57,16 +59,29 @@ export async function run(request: string, flags: Flags, terminal: Terminal): Pr
     if (deliverableFile(envelope) && !terminal.json) {
       for (const gap of envelope.known_gaps) terminal.note(`gap: ${gap}`);
     }
-    const { verdict, deliverable, status } = envelope.metadata;
+    const { verdict, status } = envelope.metadata;
     if (status === 'completed') terminal.note(`verdict: ${verdict}`);
-    if (out === undefined || !write) return;
-    if (deliverable === 'none' || deliverable === 'recommendation') {
-      terminal.warn(`Nothing was made, so ${out} was not written.`);
-      return;
-    }
-    writeFileSync(out, write(envelope) ?? '');
-    terminal.note(`Wrote ${out}`);
+    if (out !== undefined && write) save(out, write, envelope, terminal);
   });
+}
+
+/** Checks `--out` for a stored run, and returns what writes it once the run has ended. */
+export function storedOut(out: string, spec: RunSpec, runs: Runs, terminal: Terminal) {
+  if (spec.kind !== 'pipeline') throw new WeirError('input', '--out needs a run that "weir auto" started.');
+  const { mode, sources } = spec.data as PipelineData;
+  const write = writerFor(out, mode);
+  refuseToOverwrite(out, sources);
+  return async (result: RunResult) => save(out, write, await envelopeFor(result, runs), terminal);
+}
+
+function save(out: string, write: typeof deliverableFile, envelope: Envelope, terminal: Terminal): void {
+  const { deliverable } = envelope.metadata;
+  if (deliverable === 'none' || deliverable === 'recommendation') {
+    terminal.warn(`Nothing was made, so ${out} was not written.`);
+    return;
+  }
+  writeFileSync(out, write(envelope) ?? '');
+  terminal.note(`Wrote ${out}`);
 }
 
 /** So that a resumed run ends as `weir auto` would have. */

@@ -11,6 +11,7 @@ import { withRunner } from '../with-runner.ts';
 export interface ResumeFlags extends StartFlags {
   param?: Record<string, string>;
   sarif?: string;
+  out?: string;
 }
 
 export function resumeRun(id: string, flags: ResumeFlags, terminal: Terminal): Promise<void> {
@@ -30,12 +31,15 @@ async function follow(
 ): Promise<void> {
   await withRunner(flags, terminal, async (runner) => {
     const { runs } = runner;
-    if (flags.sarif) checkSarif(flags.sarif, (await (await runs.journal()).spec(id)).flow);
+    const spec = async () => (await runs.journal()).spec(id);
+    if (flags.sarif) checkSarif(flags.sarif, (await spec()).flow);
+    const writeOut =
+      flags.out === undefined
+        ? undefined
+        : (await import('./auto-run.ts')).storedOut(flags.out, await spec(), runs, terminal);
     const present = (ended: RunResult) => presentStored(ended, runs);
-    await writeSarif(
-      flags.sarif,
-      await followRun(terminal, flags, (watch) => start(runner, watch), { present }),
-      terminal,
-    );
+    const result = await followRun(terminal, flags, (watch) => start(runner, watch), { present });
+    await writeSarif(flags.sarif, result, terminal);
+    await writeOut?.(result);
   });
 }

@@ -17,9 +17,11 @@ export function define(runs: Command, terminal: Terminal): void {
     .option('--html <file>', 'write a report to share: one file that a browser opens')
     .action(async (id, flags) => (await import('./runs-show.ts')).showRun(id, flags, terminal));
 
-  withRunFlags(
-    withParamFlag(withSarifFlag(on('resume', 'Go on with a run, without repeating a finished call'))),
-  ).action(async (id, flags) => (await import('./runs-resume.ts')).resumeRun(id, flags, terminal));
+  const resume = on('resume', 'Go on with a run, without repeating a finished call');
+  resume.option('--out <path>', 'for a run of "weir auto": also write the result, as its --out does');
+  withRunFlags(withParamFlag(withSarifFlag(resume))).action(async (id, flags) =>
+    (await import('./runs-resume.ts')).resumeRun(id, flags, terminal),
+  );
 
   const rerun = on('rerun', 'Read the flow file again, and run only the tasks that a change affects')
     .option('--from <task>', 'run this task again whatever has changed')
