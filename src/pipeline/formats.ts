@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { extname } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
+import { checkUnzippedSize } from './unzipped-size.ts';
 
 /** Turns a file's bytes into plain text. It throws an error whose message reads after the file's name. */
 type Reader = (bytes: Buffer) => string | Promise<string>;
@@ -46,6 +47,7 @@ async function pdfText(bytes: Buffer): Promise<string> {
 
 /** By way of HTML, which keeps a table's row on one line. */
 async function wordText(bytes: Buffer): Promise<string> {
+  await checkUnzippedSize(bytes);
   const { default: mammoth } = await import('mammoth');
   const convertImage = mammoth.images.imgElement(async () => ({ src: '' }));
   return htmlText(Buffer.from((await mammoth.convertToHtml({ buffer: bytes }, { convertImage })).value));

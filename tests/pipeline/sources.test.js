@@ -1,7 +1,8 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { deflateRawSync } from 'node:zlib';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { readSource, readSources } from '../../src/pipeline/sources.ts';
 
@@ -58,6 +59,20 @@ describe('reading sources', () => {
     await expect(readSources([join(folder, 'huge.txt')])).rejects.toThrow(/over 100 MB/);
     await expect(readSources([join(folder, 'none.txt')])).rejects.toThrow(/no such file/);
     await expect(readSources([fixture('scan.pdf')])).rejects.toThrow(/no text layer/);
+  });
+
+  it('refuses a Word file that unzips to too much, whatever sizes it states', async () => {
+    const part = (name, megabytes) => {
+      const header = Buffer.alloc(30);
+      header.write('PK\x03\x04');
+      header.writeUInt16LE(name.length, 26);
+      return Buffer.concat([header, Buffer.from(name), deflateRawSync(Buffer.alloc(megabytes * 1e6, ' '))]);
+    };
+    const wordWith = (parts) => textOf('a.docx', Buffer.concat([...parts, readFileSync(fixture('report.docx'))]));
+    const picture = part('word/media/a.bmp', 31);
+    expect(await wordWith([picture])).toContain('The café flooded');
+    await expect(wordWith([part('word/a.xml', 21)])).rejects.toThrow(/a.docx cannot be read: it holds over 20 MB/);
+    await expect(wordWith(Array(7).fill(picture))).rejects.toThrow(/over 200 MB once unzipped/);
   });
 
   it('reads a folder once, and says which files it left out', async () => {
