@@ -167,6 +167,9 @@ describe('a request', () => {
   it('is material only where it reports something', () => {
     expect(materialIn("Summarize this week's cyber threat landscape")).toBe('');
     expect(materialIn('Write a SITREP: the pump failed at 09:00. What now?').trim()).toBe('the pump failed at 09:00.');
+    expect(materialIn('A detailed briefing on the flood. When did it start')).toBe('');
+    const events = 'When the storm hit on 3 May, the bridge closed. The mayor gave a briefing. Use of the ferry ended.';
+    expect(materialIn(`Brief me. ${events}`).trim()).toBe(events);
   });
 
   it.each([
