@@ -5,7 +5,8 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { projectCommand, runProjectCommand, sandboxAvailable } from '../../src/tools/project-command.ts';
-import { folderWith, isRunning, PRIVATE_KEY, workspaceWith } from './workspace-fixture.js';
+import { tempFolder } from '../support/runs.js';
+import { isRunning, PRIVATE_KEY, workspaceWith } from './workspace-fixture.js';
 
 const patiently = { timeout: 60_000 };
 const shell = (root, script, more) =>
@@ -20,7 +21,7 @@ test.each([
   [{ 'tests/test_app.py': '' }, undefined, 'python3 -m pytest'],
   [{ Makefile: 'build: a\ncheck: build\n' }, 'make build', 'make check'],
 ])('the commands of %j are found', (files, build, tests) => {
-  const root = folderWith(files);
+  const root = tempFolder(files);
   const found = ['build', 'test'].map((which) => projectCommand(root, which, { commands: {} })?.join(' '));
   expect(found).toEqual([build, tests]);
   expect(projectCommand(root, 'test', { commands: { test: ['just', 'test'] } })).toEqual(['just', 'test']);
@@ -46,7 +47,7 @@ test('a program that is not installed is named', async () => {
 });
 
 test.runIf(process.platform === 'linux')('a sandbox that is installed but does not start means asking first', () => {
-  const bin = folderWith();
+  const bin = tempFolder();
   writeFileSync(join(bin, 'bwrap'), '#!/bin/sh\nexit 1\n', { mode: 0o755 });
   const { tools } = workspaceWith({}, { env: { PATH: bin } });
   expect(tools.filter((tool) => tool.consent).map(({ name }) => name)).toEqual(['build_test']);
@@ -55,25 +56,25 @@ test.runIf(process.platform === 'linux')('a sandbox that is installed but does n
 describe.each(sandboxAvailable() ? [true, false] : [false])('with sandbox: %s', (sandbox) => {
   test("the engine's secrets are not in the environment", async () => {
     const env = { ...process.env, OPENAI_API_KEY: 'hunter2', DATABASE_URL: 'hunter2' };
-    const { output } = await shell(folderWith(), 'env', { env, sandbox });
+    const { output } = await shell(tempFolder(), 'env', { env, sandbox });
     expect(output).toContain('PATH=');
     expect(output).not.toContain('hunter2');
   });
 
   test('long output keeps its start and its end', async () => {
-    const { output } = await shell(folderWith(), 'seq 1 200000', { sandbox, maxChars: 300 });
+    const { output } = await shell(tempFolder(), 'seq 1 200000', { sandbox, maxChars: 300 });
     expect(output).toMatch(/^1\n2\n.*\[\d+ characters left out\].*\n200000\n$/s);
     expect(output.length).toBeLessThan(350);
   });
 
   test('a command that ignores the request to stop is ended at its time limit, and never passes', async () => {
-    const result = await shell(folderWith(), 'trap "" TERM; sleep 300', { sandbox, timeoutSeconds: 0.3 });
+    const result = await shell(tempFolder(), 'trap "" TERM; sleep 300', { sandbox, timeoutSeconds: 0.3 });
     expect(result.timedOut).toBe(true);
     expect(result.exitCode).not.toBe(0);
   });
 
   test('an abort ends the command', async () => {
-    const root = folderWith();
+    const root = tempFolder();
     const stop = new AbortController();
     const running = shell(root, 'touch started; sleep 300', { sandbox, signal: stop.signal });
     await expect.poll(() => existsSync(join(root, 'started')), patiently).toBe(true);
@@ -83,15 +84,15 @@ describe.each(sandboxAvailable() ? [true, false] : [false])('with sandbox: %s', 
 });
 
 test('what a command leaves in the background is ended with it', async () => {
-  const { output, exitCode } = await shell(folderWith(), 'sleep 300 & echo $!', { sandbox: false });
+  const { output, exitCode } = await shell(tempFolder(), 'sleep 300 & echo $!', { sandbox: false });
   expect(exitCode).toBe(0);
   await expect.poll(() => isRunning(Number(output)), patiently).toBe(false);
 });
 
 describe.runIf(sandboxAvailable())('in the sandbox', () => {
   test("credentials of the workspace, the home folder and Weir are out of view, and the project's code is not", async () => {
-    const home = folderWith({ '.ssh/id_rsa': 'hunter2', '.cargo/credentials.toml': 'hunter2', '.cargo/env': 'tools' });
-    const root = folderWith({
+    const home = tempFolder({ '.ssh/id_rsa': 'hunter2', '.cargo/credentials.toml': 'hunter2', '.cargo/env': 'tools' });
+    const root = tempFolder({
       '.env': 'hunter2',
       'deep/er/.npmrc': 'hunter2',
       'chain.pem': `-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n${PRIVATE_KEY}`,
@@ -114,16 +115,16 @@ describe.runIf(sandboxAvailable())('in the sandbox', () => {
   });
 
   test('only the workspace can be changed, and not its .git', async () => {
-    const other = folderWith();
-    const root = folderWith({ '.git/hooks/keep': '' });
+    const other = tempFolder();
+    const root = tempFolder({ '.git/hooks/keep': '' });
     await shell(root, `touch built .git/hooks/pre-commit ${other}/x; mv .git moved`);
     const paths = [join(root, 'built'), join(root, '.git/hooks/pre-commit'), join(root, 'moved'), join(other, 'x')];
     expect(paths.map(existsSync)).toEqual([true, false, false, false]);
   });
 
   test('a server on this machine cannot be reached, by port or by socket file', async () => {
-    const root = folderWith();
-    for (const address of [{ host: '127.0.0.1', port: 0 }, { path: join(folderWith(), 'socket') }]) {
+    const root = tempFolder();
+    for (const address of [{ host: '127.0.0.1', port: 0 }, { path: join(tempFolder(), 'socket') }]) {
       const server = createServer((socket) => socket.end()).listen(address);
       onTestFinished(() => server.close());
       await once(server, 'listening');
@@ -135,8 +136,8 @@ describe.runIf(sandboxAvailable())('in the sandbox', () => {
   });
 
   test("a git worktree inside Weir's data folder uses the main checkout's dependencies, but not its secrets", async () => {
-    const main = folderWith({ 'node_modules/dep/index.js': 'console.log("dep loaded")', '.env': 'hunter2' });
-    const data = folderWith({ 'weir.db': 'hunter2' });
+    const main = tempFolder({ 'node_modules/dep/index.js': 'console.log("dep loaded")', '.env': 'hunter2' });
+    const data = tempFolder({ 'weir.db': 'hunter2' });
     const root = join(data, 'worktree');
     const git = (...args) => execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@t', ...args], { cwd: main });
     git('init', '-q');
@@ -151,8 +152,8 @@ describe.runIf(sandboxAvailable())('in the sandbox', () => {
   });
 
   test('links and a .git file left by one build do not widen what the next one sees', async () => {
-    const other = folderWith({ diary: 'hunter2', '.git/worktrees/w/gitdir': '/elsewhere/.git' });
-    const root = folderWith({ '.git': `gitdir: ${other}/.git/worktrees/w\n` });
+    const other = tempFolder({ diary: 'hunter2', '.git/worktrees/w/gitdir': '/elsewhere/.git' });
+    const root = tempFolder({ '.git': `gitdir: ${other}/.git/worktrees/w\n` });
     symlinkSync(other, join(root, 'node_modules'));
     symlinkSync(join(other, 'diary'), join(root, '.env'));
     const { output } = await shell(root, 'cat node_modules/diary .env; echo ran');

@@ -2,7 +2,8 @@ import { linkSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { isCredentialFile, readWorkspaceText } from '../../src/tools/workspace.ts';
-import { folderWith, PRIVATE_KEY, toolsAt, workspaceWith } from './workspace-fixture.js';
+import { tempFolder } from '../support/runs.js';
+import { PRIVATE_KEY, toolsAt, workspaceWith } from './workspace-fixture.js';
 
 test('credential files are known by their paths, and their harmless neighbours are not', () => {
   const secret =
@@ -14,7 +15,7 @@ test('credential files are known by their paths, and their harmless neighbours a
 });
 
 function disguisedSecrets() {
-  const root = folderWith({
+  const root = tempFolder({
     '.env': 'A=hunter2',
     'conf/live.txt': 'B=hunter2',
     deploy: PRIVATE_KEY,
@@ -96,7 +97,7 @@ test('text for a prompt carries the label of its file', async () => {
 });
 
 test("in a workspace that is Weir's own folder, the config and the journal stay secret and the rest does not", async () => {
-  const root = folderWith({
+  const root = tempFolder({
     'config.yaml': 'hunter2',
     'weir.db-wal': 'hunter2',
     'insights/a.db': 'hunter2',

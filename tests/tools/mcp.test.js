@@ -10,7 +10,8 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { createMcpServers } from '../../src/tools/mcp.ts';
 import { schemaProblem } from '../../src/tools/schema-check.ts';
 import { startMcpServer, stdioMcpServer } from '../support/mcp-server.js';
-import { folderWith, isRunning } from './workspace-fixture.js';
+import { tempFolder } from '../support/runs.js';
+import { isRunning } from './workspace-fixture.js';
 
 const patiently = { timeout: 60_000 };
 const never = () => new Promise(() => {});
@@ -229,7 +230,7 @@ describe('the official servers', () => {
     });
 
   test('the filesystem server reads and writes', async () => {
-    const root = folderWith({ 'a.txt': 'hello' });
+    const root = tempFolder({ 'a.txt': 'hello' });
     const { list, call } = official('server-filesystem', root);
     const tools = new Map((await list()).map((tool) => [tool.name, tool]));
     expect([tools.get('read_text_file').readOnly, tools.get('write_file').readOnly]).toEqual([true, false]);

@@ -5,7 +5,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { replaceFile } from '../../src/tools/atomic-write.ts';
 import { LARGEST_FILE, listFiles, readContent, readWorkspaceText, resolveInside } from '../../src/tools/workspace.ts';
-import { folderWith, toolsAt, workspaceWith } from './workspace-fixture.js';
+import { tempFolder } from '../support/runs.js';
+import { toolsAt, workspaceWith } from './workspace-fixture.js';
 
 /** Follows each page's own advice on how to go on. */
 async function allPages(call, name, args, maxChars) {
@@ -28,25 +29,25 @@ describe('listing', () => {
     ['with', { '.git/HEAD': '' }],
     ['without', {}],
   ])('honours .gitignore %s a repository, keeps dotfiles and leaves out .git', async (_name, git) => {
-    const root = folderWith({ ...project, ...git });
+    const root = tempFolder({ ...project, ...git });
     expect(await listFiles(root)).toEqual(['.gitignore', '.ignore', 'src/b.c']);
     expect(await listFiles(root, { path: 'src' })).toEqual(['src/b.c']);
   });
 
   test("a package follows its repository's rules", async () => {
-    const root = folderWith({ '.git/HEAD': '', '.gitignore': 'out\n', 'pkg/a.c': '', 'pkg/out/a.o': '' });
+    const root = tempFolder({ '.git/HEAD': '', '.gitignore': 'out\n', 'pkg/a.c': '', 'pkg/out/a.o': '' });
     expect(await listFiles(join(root, 'pkg'))).toEqual(['a.c']);
   });
 
   test('a home folder that ignores everything does not empty a project inside it', async () => {
     const files = { '.git/HEAD': '', '.gitignore': '*\n', 'p/.gitignore': '*.o\n', 'p/s/a.c': '', 'p/s/a.o': '' };
-    const root = join(folderWith(files), 'p');
+    const root = join(tempFolder(files), 'p');
     expect(await listFiles(root)).toEqual(['.gitignore', 's/a.c']);
     expect(await listFiles(root, { path: 's' })).toEqual(['s/a.c']);
   });
 
   test('a .gitignore saved on Windows works', async () => {
-    const root = folderWith({ '.gitignore': '\ufeffa\r\nb\r\n', a: '', b: '', c: '' });
+    const root = tempFolder({ '.gitignore': '\ufeffa\r\nb\r\n', a: '', b: '', c: '' });
     expect(await listFiles(root)).toEqual(['.gitignore', 'c']);
   });
 
@@ -175,7 +176,7 @@ describe('file_grep', () => {
 });
 
 test('no tool leaves the workspace or enters .git, by path or by link', async () => {
-  const outer = folderWith({ 'out/x': 'private', 'work-too/x': 'private', 'work/.git/config': 'private' });
+  const outer = tempFolder({ 'out/x': 'private', 'work-too/x': 'private', 'work/.git/config': 'private' });
   const { call, root } = toolsAt(join(outer, 'work'));
   symlinkSync('../out', join(root, 'folder'));
   symlinkSync('../out/new', join(root, 'dangling'));
@@ -200,7 +201,7 @@ test('no tool leaves the workspace or enters .git, by path or by link', async ()
 });
 
 test('a workspace that is itself reached through a link works', async () => {
-  const outer = folderWith({ 'real/a': 'text' });
+  const outer = tempFolder({ 'real/a': 'text' });
   symlinkSync('real', join(outer, 'link'));
   expect(await readWorkspaceText(join(outer, 'link'), join(outer, 'link/a'))).toMatchObject({ text: 'text' });
 });
@@ -208,8 +209,8 @@ test('a workspace that is itself reached through a link works', async () => {
 test.runIf(process.platform === 'linux')(
   'a folder that becomes a link after a path was checked is not followed',
   async () => {
-    const outside = folderWith({ x: 'private' });
-    const root = folderWith();
+    const outside = tempFolder({ x: 'private' });
+    const root = tempFolder();
     const place = await resolveInside(root, 'folder/x');
     symlinkSync(outside, join(root, 'folder'));
     expect(await readContent(place)).toMatchObject({ error: 'mistake' });

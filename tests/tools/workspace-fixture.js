@@ -1,21 +1,9 @@
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { onTestFinished } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { workspaceTools } from '../../src/tools/files.ts';
 import { toolArguments } from '../../src/tools/schema-check.ts';
 import { agentDestination, gate } from '../../src/trust/gate.ts';
-
-/** A folder with these files, removed when the test ends. */
-export function folderWith(files = {}) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), 'weir-tools-')));
-  onTestFinished(() => rmSync(root, { recursive: true, force: true }));
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, path)), { recursive: true });
-    writeFileSync(join(root, path), content);
-  }
-  return root;
-}
+import { tempFolder } from '../support/runs.js';
 
 /** The workspace tools, called as an agent's loop calls them. */
 export function toolsAt(root, { commands = {}, timeout = 100, env, secretPaths } = {}) {
@@ -30,7 +18,7 @@ export function toolsAt(root, { commands = {}, timeout = 100, env, secretPaths }
   return { root, tools, call, read: (path) => readFileSync(join(root, path), 'utf8') };
 }
 
-export const workspaceWith = (files, options) => toolsAt(folderWith(files), options);
+export const workspaceWith = (files, options) => toolsAt(tempFolder(files), options);
 
 export const PRIVATE_KEY = '-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n-----END OPENSSH PRIVATE KEY-----\n';
 
