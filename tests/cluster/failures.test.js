@@ -1,19 +1,9 @@
-import { expect, onTestFinished, test } from 'vitest';
-import { startMcpServer } from '../support/mcp-server.js';
+import { expect, test } from 'vitest';
 import { call, latch, task } from '../support/runs.js';
-import { never, newCluster, numbered, until, useServers } from './fixture.js';
+import { never, newCluster, numbered, startShop, until, useServers } from './fixture.js';
 import { sql } from './servers.js';
 
 const servers = useServers();
-
-/** An MCP server whose one tool has a side effect. */
-async function startShop(send = ({ id }) => `sent ${id}`) {
-  const parameters = { type: 'object', properties: { id: { type: 'string' } } };
-  const shop = await startMcpServer({ tools: { send: { run: send, parameters } } });
-  onTestFinished(shop.close);
-  const config = { mcp_servers: { shop: { url: shop.url, clearance: 'sensitive' } } };
-  return { config, sent: () => shop.calls.map(({ args }) => args.id).sort() };
-}
 
 const senders = numbered(16, { tools: ['send'] });
 const ids = senders.map(({ id }) => id).sort();

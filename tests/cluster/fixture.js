@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, onTestFinished, vi } from 'vitest';
 import { openCluster } from '../../src/cluster/index.ts';
+import { startMcpServer } from '../support/mcp-server.js';
 import { startModelServer } from '../support/model-server.js';
 import { setUp, task, taskOf, tempFolder } from '../support/runs.js';
 import { startPostgres, startTemporal, startWorker } from './servers.js';
@@ -66,9 +67,18 @@ export async function startModel(script) {
   return Object.assign(model, { url: server.url, close: server.close, configFor });
 }
 
+/** An MCP server whose one tool has a side effect. */
+export async function startShop(send = ({ id }) => `sent ${id}`) {
+  const parameters = { type: 'object', properties: { id: { type: 'string' } } };
+  const shop = await startMcpServer({ tools: { send: { run: send, parameters } } });
+  onTestFinished(shop.close);
+  const config = { mcp_servers: { shop: { url: shop.url, clearance: 'sensitive' } } };
+  return { config, sent: () => shop.calls.map(({ args }) => args.id).sort() };
+}
+
 /** A database, a model and a runner that sends runs to workers, for one test. It has no worker until `addWorker`. */
-export async function newCluster(servers, script, { files, config, ...options } = {}) {
-  const [database, model] = await Promise.all([servers.postgres.newDatabase(), startModel(script)]);
+export async function newCluster(servers, script, { files, config, database: given, ...options } = {}) {
+  const [database, model] = await Promise.all([given ?? servers.postgres.newDatabase(), startModel(script)]);
   onTestFinished(model.close);
   const temporal = servers.temporal.address;
   const { journal, host, close } = await openCluster({ database, temporal, env: {} });
