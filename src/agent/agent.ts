@@ -1,6 +1,14 @@
 import { messageOf } from '../base/errors.ts';
 import type { JsonSchema } from '../base/json.ts';
-import { type BoundModel, type ModelChoice, ModelError, type ModelReply, type ToolSpec } from '../models/types.ts';
+import type { Budget } from '../journal/types.ts';
+import {
+  type BoundModel,
+  type ModelChoice,
+  ModelError,
+  type ModelReply,
+  type TokenCount,
+  type ToolSpec,
+} from '../models/types.ts';
 import { agentDestination, type Destination, gate, modelDestination } from '../trust/gate.ts';
 import type { Confidentiality, Label } from '../trust/label.ts';
 import { costOf, type Hold, limitsFor, reserve } from './budget.ts';
@@ -49,9 +57,10 @@ export class Agent {
   readonly signal: AbortSignal;
   /** Tokens. It shrinks when a server refuses a prompt. */
   window: number;
+  private earlySlot?: () => void;
 
-  static async create(job: JobContext, options: AgentOptions = {}): Promise<Agent> {
-    return new Agent(job, await job.bench.models.resolve(options.model ?? {}), options);
+  static create(job: JobContext, options: AgentOptions = {}): Promise<Agent> {
+    return job.bench.models.resolve(options.model ?? {}).then((model) => new Agent(job, model, options));
   }
 
   constructor(
@@ -88,59 +97,76 @@ export class Agent {
     return this.options.clock ? this.options.clock.during(work) : work();
   }
 
+  /**
+   * Waits for a slot of the model, and keeps it for the next call. A prompt that is put together only then takes no
+   * memory while it queues. Nothing slow may come between this and that call or `leaveQueue`.
+   */
+  async queueEarly(): Promise<void> {
+    this.earlySlot = await this.slot();
+  }
+
+  leaveQueue(): void {
+    this.earlySlot?.();
+    this.earlySlot = undefined;
+  }
+
   /** One turn. A failure that the recovery table handles comes back as `error`. */
   async call(key: string, thread: Thread, question: Question = {}, cutAt = 0): Promise<ModelStep> {
+    const { job, model } = this;
     const { digest, sent } = thread.request();
-    const step =
-      this.job.recorded<ModelStep>(key, digest)?.result ??
-      (await this.send({ key, digest, sent, cutAt }, thread, question));
+    let step = job.recorded<ModelStep>(key, digest)?.result;
+    if (!step) {
+      this.checkClearance();
+      const limits = limitsFor(job, model);
+      const { earlySlot } = this;
+      this.earlySlot = undefined;
+      const release = earlySlot ?? (model.concurrency === Infinity ? undefined : await this.slot());
+      try {
+        const place = { key, digest, sent, cutAt };
+        const size = this.sizeOf(thread, question);
+        step = await this.generate(place, thread, question, limits ? await this.within(limits, place, size) : size);
+      } finally {
+        // After the commit, the tasks that this reply made ready are in the queue, and the longest path gets the slot.
+        if (release) job.bench.log.committed().then(release, release);
+      }
+    }
     return step.cutAt ? this.call(`${key}+`, thread, question, step.cutAt) : step;
   }
 
-  private async send(place: Place, thread: Thread, question: Question): Promise<ModelStep> {
-    const { job, model, signal } = this;
-    this.checkClearance();
-    const limits = limitsFor(job, model);
-    const release = await model.lane.acquire(
-      { priority: job.job.priority ?? 0, order: job.order, model: model.name },
-      signal,
-    );
-    try {
-      const input = thread.tokens + (question.overhead ?? 0);
-      const free = Math.max(this.window - input, LEAST_OUTPUT);
-      const written = question.maxTokens ?? this.options.maxTokens;
-      // Some servers refuse a request whose prompt and limit together pass the window.
-      const asked = written && Math.min(written, free);
-      if (!limits) return await this.generate(place, thread, question, { input, maxTokens: asked });
+  private slot(): Promise<() => void> {
+    const { job, model } = this;
+    return model.lane.acquire({ priority: job.job.priority ?? 0, order: job.order, model: model.name }, this.signal);
+  }
 
-      const natural = asked ?? free;
-      const wanted = asked ?? Math.min(natural, Math.max(USUAL_OUTPUT, place.cutAt * 2));
-      const least = Math.min(wanted, Math.max(LEAST_OUTPUT, place.cutAt + 1));
-      const hold = await reserve(job, place.key, { limits, price: model.price, input, least, wanted, signal });
-      // The default budget is a safety net, and should not change a request until it is about to be reached.
-      const capped = limits === job.bench.budget || hold.output < wanted;
-      const maxTokens = capped ? hold.output : asked;
-      return await this.generate(place, thread, question, {
-        input,
-        maxTokens,
-        hold,
-        cuts: capped && hold.output < natural,
-      });
-    } finally {
-      // After the commit, the tasks that this reply made ready are in the queue, and the longest path gets the slot.
-      job.bench.log.committed().then(release, release);
-    }
+  private sizeOf(thread: Thread, question: Question): Size {
+    const input = thread.tokens + (question.overhead ?? 0);
+    const free = Math.max(this.window - input, LEAST_OUTPUT);
+    const written = question.maxTokens ?? this.options.maxTokens;
+    // Some servers refuse a request whose prompt and limit together pass the window.
+    return { input, free, maxTokens: written && Math.min(written, free) };
+  }
+
+  /** Claims the call's share of a budget, which may lower its size. */
+  private async within(limits: Budget, { key, cutAt }: Place, { input, free, maxTokens: asked }: Size): Promise<Size> {
+    const { job, model, signal } = this;
+    const natural = asked ?? free;
+    const wanted = asked ?? Math.min(natural, Math.max(USUAL_OUTPUT, cutAt * 2));
+    const least = Math.min(wanted, Math.max(LEAST_OUTPUT, cutAt + 1));
+    const hold = await reserve(job, key, { limits, price: model.price, input, least, wanted, signal });
+    // The default budget is a safety net, and should not change a request until it is about to be reached.
+    const capped = limits === job.bench.budget || hold.output < wanted;
+    return { input, free, maxTokens: capped ? hold.output : asked, hold, cuts: capped && hold.output < natural };
   }
 
   private async generate(place: Place, thread: Thread, { tools, schema }: Question, size: Size): Promise<ModelStep> {
     const { job, model, signal } = this;
     const { role = 'agent', temperature } = this.options;
     const { log, now } = job.bench;
-    const step: ModelStep = { type: 'model', role, sent: place.sent };
+    const step: ModelStep = { type: 'model', role, sent: place.sent, reply: undefined };
     let started = 0;
     try {
       const earlierWork = log.committed();
-      job.emit({ type: 'model_started', task: job.task });
+      log.append({ type: 'model_started', task: job.task, at: now() });
       await earlierWork;
       signal.throwIfAborted();
       started = now();
@@ -158,27 +184,33 @@ export class Agent {
       step.overflow = error instanceof ModelError ? error.overflow : undefined;
     }
     const usage = step.reply?.usage ?? { input: 0, output: 0 };
-    const record = (): ModelStep => {
-      const { name, provider, hosted, price } = model;
-      const cost = costOf(usage, price);
-      const ms = now() - started;
-      job.emit({
-        type: 'model_call',
-        task: job.task,
-        role,
-        model: name,
-        provider,
-        hosted,
-        usage,
-        cost,
-        ms,
-        error: step.error,
-      });
-      job.lastReply = step.reply && { ...step.reply };
-      job.save(place.key, place.digest, { ...step, reply: job.lastReply });
-      return step;
-    };
+    const record = (): ModelStep => this.record(place, step, usage, started);
     return size.hold ? size.hold.settle(usage, record) : record();
+  }
+
+  private record({ key, digest }: Place, step: ModelStep, usage: TokenCount, started: number): ModelStep {
+    const { job } = this;
+    const { name: model, provider, hosted, price } = this.model;
+    const { role, error } = step;
+    const at = job.bench.now();
+    const cost = costOf(usage, price);
+    const ms = at - started;
+    job.bench.log.append({
+      type: 'model_call',
+      task: job.task,
+      role,
+      model,
+      provider,
+      hosted,
+      usage,
+      cost,
+      ms,
+      error,
+      at,
+    });
+    job.lastReply = step.reply && { ...step.reply };
+    job.save(key, digest, { ...step, reply: job.lastReply });
+    return step;
   }
 }
 
@@ -191,6 +223,8 @@ interface Place {
 
 interface Size {
   input: number;
+  /** What the window has left for the reply. */
+  free: number;
   maxTokens?: number;
   hold?: Hold;
   /** `maxTokens` is the budget's doing. */

@@ -140,11 +140,11 @@ class FittedThread {
     }
   }
 
-  private open(history: Brief['history'] = []): Thread {
+  private open(history?: Brief['history']): Thread {
     const thread = new Thread();
     if (this.brief.system) thread.say('system', [{ text: this.brief.system }]);
-    for (const { role, text } of history) thread.say(role, [{ text }]);
-    return thread.say('user', [...this.context, ...this.brief.ask, ...this.toolNotes]);
+    if (history) for (const { role, text } of history) thread.say(role, [{ text }]);
+    return thread.say('user', this.context.concat(this.brief.ask, this.toolNotes));
   }
 
   /** Starts the thread afresh, with notes in place of what is too long, and room for some more tool results. */

@@ -36,7 +36,7 @@ export class JobContext<Input = unknown> {
   /** The join of all that the job has read. */
   label: Label = PUBLIC;
   /** Fields for the record, whichever way the job ends. */
-  readonly partial: JobResult = {};
+  readonly partial: Partial<Omit<JobRecord, 'outcome' | 'label'>> = {};
   /** The latest model reply, whose text need not be stored twice if it turns out to be the output. */
   lastReply?: { text?: string };
   private readonly recordedSteps?: Map<string, Step>;
@@ -55,6 +55,11 @@ export class JobContext<Input = unknown> {
 
   get input(): Input {
     return this.job.input;
+  }
+
+  /** Whether an earlier run of this job recorded anything. */
+  get replays(): boolean {
+    return !!this.recordedSteps;
   }
 
   get task(): string {
@@ -176,20 +181,12 @@ export async function runJob(
     else if (stopsRun(error)) throw error;
     else result = { status: 'failed', error: messageOf(error) };
   }
-  const {
-    status = 'completed',
-    facts,
-    opens,
-    ref,
-    reason,
-    label = context.label,
-    ...rest
-  } = { ...context.partial, ...result };
+  const { status = 'completed', facts, opens, ref, reason, label = context.label, ...rest } = result;
   const outcome: Outcome = { status, facts, opens, ref, reason };
+  const record: JobRecord = { outcome, label: carriedBy(label, job.task), ...context.partial, ...rest };
   // This reaches the disk only if the step has not been committed yet, and then the record commits with it.
-  if (context.lastReply && context.lastReply.text === rest.output) context.lastReply.text = undefined;
-  const record = Object.assign(rest, { outcome, label: carriedBy(label, job.task) });
-  context.emit({ type: 'job_ended', job: job.key, task: job.task, record });
+  if (context.lastReply && context.lastReply.text === record.output) context.lastReply.text = undefined;
+  bench.log.append({ type: 'job_ended', job: job.key, task: job.task, record, at: bench.now() });
   onRecord?.(outcome);
   return outcome;
 }

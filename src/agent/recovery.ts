@@ -45,11 +45,12 @@ export interface Attempt {
   correction: Section[];
 }
 
-/** Runs `attempt` under the recovery table, until it returns or this throws `GaveUp`. */
+/** Runs `attempt` under the recovery table, until it returns or this throws `GaveUp`. `failed` hears of each failure. */
 export async function withRetries<T>(
   job: JobContext,
   key: string,
   attempt: (attempt: Attempt) => Promise<T>,
+  failed?: (failure: AttemptFailure) => Promise<void>,
 ): Promise<T> {
   const failures: AttemptFailure[] = [];
   for (let number = 1; ; number++) {
@@ -58,6 +59,7 @@ export async function withRetries<T>(
       return await attempt({ key: `${key}a${number}`, correction: correctionFor(failures.at(-1)) });
     } catch (error) {
       if (!(error instanceof AttemptFailure)) throw error;
+      await failed?.(error);
       failures.push(error);
       const event = { task: job.task, attempt: number, failure: error.type, error: error.message };
       job.once(`${key}a${number}.failed`, { type: 'attempt_failed', ...event });

@@ -12,17 +12,18 @@ export interface Grounds {
   supplied: Section[];
 }
 
-const digestOf = (sections: Section[]): string =>
-  sections.reduce((sum, { title, text }) => digest(`${sum}${title}\n${text}`), '');
+function digestOf(sections: Section[]): string {
+  return sections.reduce((sum, { title, text }) => digest(`${sum}${title}\n${text}`), '');
+}
 
 /**
  * Notes what a job's result will rest on. In a rerun, gives the earlier result if it rested on the same; otherwise the
  * job's record will say why it ran.
  */
-export async function reusableResult(
+export function reusableResult(
   agent: Agent,
   { definition, inputs, supplied }: Grounds,
-): Promise<JobResult | undefined> {
+): Promise<JobResult | undefined> | undefined {
   const { job } = agent;
   const basis: Basis = {
     definition: digest(JSON.stringify(definition)),
@@ -32,9 +33,11 @@ export async function reusableResult(
   if (supplied.length > 0) basis.supplied = digestOf(supplied);
   job.partial.basis = basis;
   const { rerunOf } = job.bench.spec;
-  if (!rerunOf) return undefined;
+  return rerunOf && earlierResult(agent, basis, rerunOf.from);
+}
 
-  const { from } = rerunOf;
+async function earlierResult(agent: Agent, basis: Basis, from?: string): Promise<JobResult | undefined> {
+  const { job } = agent;
   const forced = from !== undefined && [job.task, job.task.replace(/[[/].*/s, '')].includes(from);
   const earlier = (await job.bench.earlierRecords()).get(job.task)?.filter((record) => record.basis) ?? [];
   const verdict = await job.step<number | string>('reuse', '', async () => {

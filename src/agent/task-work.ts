@@ -6,7 +6,7 @@ import { workspaceLabel } from '../trust/label.ts';
 import { Agent } from './agent.ts';
 import { type Brief, converse } from './conversation.ts';
 import { grantedWishes } from './grants.ts';
-import { hooksFor, recallLesson, shareInsight } from './insights.ts';
+import { hooksFor, type InsightHooks, recallLesson, shareInsight } from './insights.ts';
 import { type JobContext, type JobResult, stopsRun } from './job.ts';
 import { readTyped } from './json-reply.ts';
 import type { GeneratedTask, PlanReading } from './plan-reading.ts';
@@ -17,7 +17,7 @@ import { type Judgement, judge, PASS_MARK, type Submission, verify } from './rev
 import { labelOfPart, personasOf, type Scope } from './scope.ts';
 import { readFeedback } from './task-inputs.ts';
 import type { Section } from './thread.ts';
-import { toolsetFor } from './toolset.ts';
+import { type Toolset, toolsetFor } from './toolset.ts';
 import { WorkClock } from './work-clock.ts';
 import { batchBytes, describeFiles, listSources, supplyFiles } from './workspace.ts';
 
@@ -48,13 +48,15 @@ export function instructionsFor(task: Task, mandate: string): Section[] {
   return sections;
 }
 
-/** Has the task's agent make attempts until one stands. */
+/**
+ * Has the task's agent make attempts until one stands. An `await` costs a plain task more than most of its steps, so
+ * here and below nothing is awaited for a feature that the task does not use.
+ */
 export async function work(assignment: Assignment): Promise<JobResult> {
   const { job, scope, task, persona, mandate } = assignment;
-  const wishes =
-    job.input.from?.kind === 'plan'
-      ? await grantedWishes(job, task, persona, assignment.grants)
-      : toolsOfTask(task, persona);
+  const { bench, input } = job;
+  const written = input.from?.kind !== 'plan';
+  const wishes = written ? toolsOfTask(task, persona) : await grantedWishes(job, task, persona, assignment.grants);
   const agent = await Agent.create(job, {
     model: { name: task.model ?? persona.model },
     clearance: task.clearance,
@@ -62,58 +64,60 @@ export async function work(assignment: Assignment): Promise<JobResult> {
     maxTokens: task.max_tokens,
     clock: task.timeout === undefined ? undefined : new WorkClock(task.timeout, job.signal),
   });
-  const feedback = await readFeedback(job);
+  const feedback = input.feedback ? await readFeedback(job) : [];
   const files = task.file_tree ? await listSources(job) : undefined;
   if (task.files?.length) job.absorb(workspaceLabel(task.files[0]));
   agent.checkClearance();
-  const tree = files
-    ? [{ title: 'Files of the project', text: describeFiles(files, batchBytes(agent.window) / 2) }]
-    : [];
-  const written = job.input.from?.kind !== 'plan';
-  const given = task.files?.length
-    ? await supplyFiles(agent, 'given', task.files, (task as GeneratedTask).part, written)
-    : [];
-  const planner = task.generates_tasks ? new Planner(job, scope, task, files) : undefined;
-  const ask = [...instructionsFor(task, mandate), ...assignment.item];
-  if (planner) ask.push(planner.instructions);
+  const hooks = scope.flow.insights ? await hooksFor(job, true) : bench.insights;
+  const findTools = (): Promise<Toolset> =>
+    toolsetFor(bench, { flow: scope.flow, mentions: mandate + persona.system_prompt, ...wishes });
+  const toolless = wishes.tools?.length === 0;
+  // The other tasks may need no call, or wait for a hook before it.
+  const callsAtOnce = !bench.spec.rerunOf && !job.replays && hooks.length === 0;
+  let tools = callsAtOnce && !toolless ? await findTools() : undefined;
+  if (callsAtOnce && agent.model.concurrency !== Infinity) await agent.queueEarly();
 
-  const verifier =
-    task.verification && personasOf(job.bench, scope.flow).get(task.verification.verifier_persona ?? task.specialist);
-  if (verifier) job.absorb(labelOfPart(scope, verifier));
-  // An item's result rests on that item, and not on the others in a written list.
-  const own = task.for_each === undefined ? task : { ...task, for_each: undefined };
-  const reused = await reusableResult(agent, {
-    definition: [own, persona, verifier, planner?.instructions, job.input.spentLoops, job.bench.spec.allow],
-    inputs: [...assignment.inputs, ...feedback, ...(typeof task.mandate === 'string' ? assignment.item : ask)],
-    supplied: files ? [...given, { text: JSON.stringify(files) }] : given,
-  });
-  if (reused) return reused;
-
-  const hooks = await hooksFor(job, scope.flow.insights);
-  const lesson = hooks.length > 0 ? await recallLesson(agent, hooks, mandate) : [];
-  const brief: Brief = {
-    system: persona.system_prompt,
-    context: [...assignment.inputs, ...tree, ...given, ...lesson, ...feedback],
-    ask,
-    tools: await toolsetFor(job.bench, { ...wishes, flow: scope.flow, mentions: mandate + persona.system_prompt }),
-    maxTurns: task.max_iterations,
-    schema: planner?.schema ?? task.output_schema,
-  };
-  const attempts = new Attempts(assignment, agent, brief, planner, verifier);
-  const experience = { specialist: task.specialist, mandate, setbacks: attempts.setbacks };
   try {
-    const result = await attempts.untilOneStands();
-    if (hooks.length > 0) await shareInsight(job, hooks, { ...experience, output: result.output });
-    return result;
-  } catch (error) {
-    if (stopsRun(error) || job.signal.aborted || !(error instanceof Error)) throw error;
-    await shareInsight(job, hooks, { ...experience, error: error.message });
-    return { status: error instanceof GaveUp && error.circular ? 'skipped' : 'failed', error: error.message };
+    const given = task.files?.length
+      ? await supplyFiles(agent, 'given', task.files, (task as GeneratedTask).part, written)
+      : [];
+    const planner = task.generates_tasks ? new Planner(job, scope, task, files) : undefined;
+    const ask = instructionsFor(task, mandate).concat(assignment.item, planner?.instructions ?? []);
+    const verifier =
+      task.verification && personasOf(bench, scope.flow).get(task.verification.verifier_persona ?? task.specialist);
+    if (verifier) job.absorb(labelOfPart(scope, verifier));
+    // An item's result rests on that item, and not on the others in a written list.
+    const own = task.for_each === undefined ? task : { ...task, for_each: undefined };
+    const earlier = reusableResult(agent, {
+      definition: [own, persona, verifier, planner?.instructions, input.spentLoops, bench.spec.allow],
+      inputs: assignment.inputs.concat(feedback, typeof task.mandate === 'string' ? assignment.item : ask),
+      supplied: files ? [...given, { text: JSON.stringify(files) }] : given,
+    });
+    const reused = earlier && (await earlier);
+    if (reused) return reused;
+
+    const tree = files
+      ? [{ title: 'Files of the project', text: describeFiles(files, batchBytes(agent.window) / 2) }]
+      : [];
+    const lesson = hooks.length > 0 ? await recallLesson(agent, hooks, mandate) : [];
+    if (!toolless) tools ??= await findTools();
+    const brief: Brief = {
+      system: persona.system_prompt,
+      context: assignment.inputs.concat(tree, given, lesson, feedback),
+      ask,
+      tools,
+      maxTurns: task.max_iterations,
+      schema: planner?.schema ?? task.output_schema,
+      problemWith: (text) => formProblem(text, task, planner),
+    };
+    return await new Attempts(assignment, agent, brief, planner, verifier).toResult(hooks);
+  } finally {
+    agent.leaveQueue();
   }
 }
 
 class Attempts {
-  readonly setbacks: string[] = [];
+  private readonly setbacks: string[] = [];
   /** The latest plan that had both usable and faulty tasks. */
   private partPlan?: { reading: PlanReading; output: string };
 
@@ -125,48 +129,49 @@ class Attempts {
     private readonly verifier?: Persona,
   ) {}
 
-  async untilOneStands(): Promise<JobResult> {
+  async toResult(hooks: InsightHooks[]): Promise<JobResult> {
+    const { job, task, mandate } = this.assignment;
+    const experience = { specialist: task.specialist, mandate, setbacks: this.setbacks };
     try {
-      return await withRetries(this.assignment.job, '', async (attempt) => {
-        try {
-          return await this.attempt(attempt);
-        } catch (error) {
-          if (!(error instanceof AttemptFailure)) throw error;
-          this.setbacks.push(error.message);
-          const { cutOff = '' } = error.details;
-          const reading = await this.planner?.read(cutOff);
-          if (reading?.tasks.length) this.partPlan = { reading, output: cutOff };
-          throw error;
-        }
-      });
+      const result = await withRetries(
+        job,
+        '',
+        (attempt) => this.attempt(attempt),
+        (failure) => this.noteSetback(failure),
+      ).catch((error: unknown) => this.salvage(error));
+      if (hooks.length > 0) await shareInsight(job, hooks, { ...experience, output: result.output });
+      return result;
     } catch (error) {
-      if (!(error instanceof GaveUp)) throw error;
-      if (this.partPlan) {
-        const { output, reading } = this.partPlan;
-        return this.assess('part', { output }, reading);
-      }
-      if (!this.planner?.canDoWithoutPlan || error.failure.type === 'error') throw error;
-      const problem = `all of it, and the engine shared out the files instead. ${error.failure.message}`;
-      return this.withPlan({ output: '[]' }, { tasks: [], problems: [problem] });
+      if (stopsRun(error) || job.signal.aborted || !(error instanceof Error)) throw error;
+      await shareInsight(job, hooks, { ...experience, error: error.message });
+      return { status: error instanceof GaveUp && error.circular ? 'skipped' : 'failed', error: error.message };
     }
+  }
+
+  private async noteSetback({ message, details: { cutOff = '' } }: AttemptFailure): Promise<void> {
+    this.setbacks.push(message);
+    const reading = await this.planner?.read(cutOff);
+    if (reading?.tasks.length) this.partPlan = { reading, output: cutOff };
+  }
+
+  /** A planner that gave up may have left part of a plan, or the engine may do without one. */
+  private salvage(error: unknown): Promise<JobResult> {
+    if (!(error instanceof GaveUp)) throw error;
+    if (this.partPlan) return this.assess('part', { output: this.partPlan.output }, this.partPlan.reading);
+    if (!this.planner?.canDoWithoutPlan || error.failure.type === 'error') throw error;
+    const problem = `all of it, and the engine shared out the files instead. ${error.failure.message}`;
+    return this.withPlan({ output: '[]' }, { tasks: [], problems: [problem] });
   }
 
   private async attempt({ key, correction }: Attempt): Promise<JobResult> {
     const { agent, planner } = this;
-    const schema = this.assignment.task.output_schema;
-    const problemWith = async (text: string): Promise<string | undefined> => {
-      if (!planner) return schema && (await readTyped(text, schema)).problem;
-      const { tasks, problems } = await planner.read(text);
-      return tasks.length === 0 && problems.length > 0 ? planProblem(problems) : undefined;
-    };
-    const { text } = await converse(agent, key, {
-      ...this.brief,
-      problemWith,
-      ask: [...this.brief.ask, ...correction],
-    });
+    const { task } = this.assignment;
+    const schema = task.output_schema;
+    const brief = correction.length > 0 ? { ...this.brief, ask: [...this.brief.ask, ...correction] } : this.brief;
+    const { text } = await converse(agent, key, brief);
     const result: JobResult = { output: text };
 
-    const plan = await planner?.read(text);
+    const plan = planner && (await planner.read(text));
     if (plan?.problems.length) {
       if (plan.tasks.length > 0) this.partPlan = { reading: plan, output: text };
       throw new AttemptFailure('validation', planProblem(plan.problems), { output: text });
@@ -177,7 +182,8 @@ class Attempts {
       if (reading.problem !== undefined) throw new AttemptFailure('validation', reading.problem, { output: text });
       Object.assign(result, { data: reading.value, output: JSON.stringify(reading.value) });
     }
-    return this.assess(key, result, plan);
+    const reviewed = task.success_criteria || task.back_edges || task.verification;
+    return reviewed || plan ? this.assess(key, result, plan) : result;
   }
 
   /** Puts a well-formed result to the judge, the back-edges and the verifiers. Throws `AttemptFailure` if it falls. */
@@ -232,6 +238,12 @@ class Attempts {
     const { tasks, planned } = await (this.planner as Planner).complete(reading);
     return { ...result, data: tasks, facts: { planned } satisfies TaskFacts };
   }
+}
+
+async function formProblem(text: string, { output_schema }: Task, planner?: Planner): Promise<string | undefined> {
+  if (!planner) return output_schema && (await readTyped(text, output_schema)).problem;
+  const { tasks, problems } = await planner.read(text);
+  return tasks.length === 0 && problems.length > 0 ? planProblem(problems) : undefined;
 }
 
 function planProblem(problems: string[]): string {

@@ -30,11 +30,8 @@ export async function taskJob(job: JobContext<TaskInput>): Promise<JobResult> {
   const inputs = await readInputs(job, scope, task);
   job.absorb(labelOfPart(scope, [task.flow ? { ...task, flow: task.flow.with } : task, persona]));
   const isItem = from?.kind === 'list';
-  const variables: ExpressionScope = {
-    params: scope.params,
-    tasks: inputs.tasks,
-    ...(isItem && { item: origin, index: from.index }),
-  };
+  const variables: ExpressionScope = { params: scope.params, tasks: inputs.tasks };
+  if (isItem) Object.assign(variables, { item: origin, index: from.index });
 
   if (!isItem) {
     const taken = task.when === undefined || (await evaluate(task.when, variables));

@@ -15,8 +15,11 @@ export interface Sent {
   sections: (Omit<Section, 'text'> & { text?: string })[];
 }
 
+const renderSection = ({ title, text }: Section): string => (title ? `## ${title}\n${text}` : text);
+const asStored = (section: Section) => (section.ref ? { title: section.title, ref: section.ref } : section);
+
 export function renderSections(sections: Section[]): string {
-  return sections.map(({ title, text }) => (title ? `## ${title}\n${text}` : text)).join('\n\n');
+  return sections.map(renderSection).join('\n\n');
 }
 
 /** Tokens that a chat template spends on each message. */
@@ -31,7 +34,7 @@ export class Thread {
   private undigested = '';
 
   say(role: Sent['role'], sections: Section[]): this {
-    const stored = sections.map((section) => (section.ref ? { title: section.title, ref: section.ref } : section));
+    const stored = sections.map(asStored);
     this.unsent.push({ role, sections: stored });
     this.add({ role, text: renderSections(sections) }, JSON.stringify(stored));
     return this;

@@ -22,6 +22,8 @@ export interface Reading {
 
 type Schema = z.core.$ZodType;
 
+const MAPPING = 'a mapping of keys to values';
+
 /** Keys that people bring from other tools, and that are too far from ours to be found by spelling. */
 const OTHER_NAMES = new Map(
   Object.entries({
@@ -45,32 +47,34 @@ const OTHER_NAMES = new Map(
  * where a list belongs is a list of one.
  */
 export function conform<T extends Schema>(schema: T, value: unknown, path: Path, reading: Reading) {
-  return visit(schema, value, path, reading) as Draft<z.output<T>> | undefined;
+  return readerFor(schema, reading)(value, path) as Draft<z.output<T>> | undefined;
 }
 
-function visit(schema: Schema, value: unknown, path: Path, reading: Reading): unknown {
+/** Gives what is sound of a value. It is made once for a field, however many tasks have that field. */
+type Reader = (value: unknown, path: Path) => unknown;
+
+function readerFor(schema: Schema, reading: Reading): Reader {
   const { def } = (schema as z.core.$ZodTypes)._zod;
   switch (def.type) {
     case 'optional':
     case 'nonoptional':
-      return visit(def.innerType, value, path, reading);
+      return readerFor(def.innerType, reading);
     case 'array':
-      return visitList(def.element, value, path, reading);
+      return listReader(def.element, reading);
     case 'object':
+      return objectReader(def.shape, reading);
     case 'record':
-      if (!isRecord(value)) return mismatch('a mapping of keys to values', value, path, reading.report, true);
-      return def.type === 'object'
-        ? visitObject(def.shape, value, path, reading)
-        : visitRecord(def.valueType, value, path, reading);
-    case 'union': {
-      const shape = isRecord(value) ? 'object' : Array.isArray(value) && 'array';
-      const option = def.options.find((candidate) => candidate._zod.def.type === shape);
-      return option ? visit(option, value, path, reading) : visitScalar(schema, value, path, reading);
-    }
+      return recordReader(def.valueType, reading);
+    case 'union':
+      return (value, path) => {
+        const shape = isRecord(value) ? 'object' : Array.isArray(value) && 'array';
+        const option = def.options.find((candidate) => candidate._zod.def.type === shape);
+        return (option ? readerFor(option, reading) : scalarReader(schema, reading))(value, path);
+      };
     case 'unknown':
-      return value;
+      return (value) => value;
     default:
-      return visitScalar(schema, value, path, reading);
+      return scalarReader(schema, reading);
   }
 }
 
@@ -85,70 +89,77 @@ function isBlank(schema: Schema, value: unknown, reading: Reading): boolean {
   return !['array', 'unknown'].includes(def.type) && !notesOf(schema).verbatim;
 }
 
-function visitList(schema: Schema, value: unknown, path: Path, reading: Reading): unknown[] {
-  const items: unknown[] = Array.isArray(value) ? value : [value];
-  const result: unknown[] = [];
-  for (let index = 0; index < items.length; index++) {
-    if (isBlank(schema, items[index], reading)) continue;
-    const sound = visit(schema, items[index], items === value ? [...path, index] : path, reading);
-    // With no error to explain it, a gap is a choice that waits for a parameter.
-    if (sound !== undefined || reading.report.failed) result.push(sound);
-  }
-  return result;
-}
-
-function visitObject(shape: z.core.$ZodShape, value: Record<string, unknown>, path: Path, reading: Reading) {
-  const { report } = reading;
-  const result: Record<string, unknown> = {};
-  for (const key of Object.keys(value)) {
-    const item = value[key];
-    const field = Object.hasOwn(shape, key) ? shape[key] : undefined;
-    if (field) {
-      const sound = isAbsent(field, item, reading) ? undefined : visit(field, item, [...path, key], reading);
-      if (sound !== undefined) result[key] = sound;
-    } else if (!key.startsWith('x-') && key !== '$schema') {
-      const known = Object.keys(shape);
-      const ours = known.find((candidate) => OTHER_NAMES.get(candidate)?.includes(key) && !(candidate in value));
-      report.error([...path, key], `Unknown key ${quote(key)}. ${report.suggest(ours ?? key, known)}`, 'key');
+function listReader(schema: Schema, reading: Reading): Reader {
+  const read = readerFor(schema, reading);
+  return (value, path) => {
+    const items: unknown[] = Array.isArray(value) ? value : [value];
+    const result: unknown[] = [];
+    for (let index = 0; index < items.length; index++) {
+      if (isBlank(schema, items[index], reading)) continue;
+      const sound = read(items[index], items === value ? [...path, index] : path);
+      // With no error to explain it, a gap is a choice that waits for a parameter.
+      if (sound !== undefined || reading.report.failed) result.push(sound);
     }
-  }
-  for (const key of requiredKeys(shape)) {
+    return result;
+  };
+}
+
+function objectReader(shape: z.core.$ZodShape, reading: Reading): Reader {
+  const { report } = reading;
+  const known = Object.keys(shape);
+  const required = known.filter((key) => shape[key]?._zod.def.type === 'nonoptional');
+  const readers = new Map<string, Reader>();
+  const learn = (key: string): Reader | undefined => {
+    if (!known.includes(key)) return undefined;
     const field = shape[key] as Schema;
-    if (!isAbsent(field, value[key], reading) || report.mentions(path, key)) continue;
-    report.error(path, `"${key}" is missing. ${notesOf(field).description}`);
-  }
-  return result;
+    const read = readerFor(field, reading);
+    readers.set(key, (item, path) => (isAbsent(field, item, reading) ? undefined : read(item, [...path, key])));
+    return readers.get(key);
+  };
+  return (value, path) => {
+    if (!isRecord(value)) return mismatch(MAPPING, value, path, report, true);
+    const result: Record<string, unknown> = {};
+    for (const key of Object.keys(value)) {
+      const read = readers.get(key) ?? learn(key);
+      const sound = read?.(value[key], path);
+      if (sound !== undefined) result[key] = sound;
+      else if (!read && !key.startsWith('x-') && key !== '$schema') {
+        const ours = known.find((candidate) => OTHER_NAMES.get(candidate)?.includes(key) && !(candidate in value));
+        report.error([...path, key], `Unknown key ${quote(key)}. ${report.suggest(ours ?? key, known)}`, 'key');
+      }
+    }
+    for (const key of required) {
+      if (key in result || !isAbsent(shape[key] as Schema, value[key], reading) || report.mentions(path, key)) continue;
+      report.error(path, `"${key}" is missing. ${notesOf(shape[key] as Schema).description}`);
+    }
+    return result;
+  };
 }
 
-const REQUIRED_KEYS = new WeakMap<z.core.$ZodShape, string[]>();
-
-function requiredKeys(shape: z.core.$ZodShape): string[] {
-  let keys = REQUIRED_KEYS.get(shape);
-  if (!keys) {
-    keys = Object.keys(shape).filter((key) => shape[key]?._zod.def.type === 'nonoptional');
-    REQUIRED_KEYS.set(shape, keys);
-  }
-  return keys;
+function recordReader(schema: Schema, reading: Reading): Reader {
+  const read = readerFor(schema, reading);
+  return (value, path) => {
+    if (!isRecord(value)) return mismatch(MAPPING, value, path, reading.report, true);
+    const result: Record<string, unknown> = {};
+    for (const [written, item] of Object.entries(value)) {
+      const here = [...path, written];
+      const key = reading.fill?.(written, here) ?? written;
+      if (key === '__proto__') reading.report.error(here, '"__proto__" cannot be used as a name.', 'key');
+      else result[key] = read(item ?? (schema._zod.def.type === 'object' ? {} : item), here);
+    }
+    return result;
+  };
 }
 
-function visitRecord(schema: Schema, value: Record<string, unknown>, path: Path, reading: Reading) {
-  const result: Record<string, unknown> = {};
-  for (const [written, item] of Object.entries(value)) {
-    const here = [...path, written];
-    const key = reading.fill?.(written, here) ?? written;
-    if (key === '__proto__') reading.report.error(here, '"__proto__" cannot be used as a name.', 'key');
-    else result[key] = visit(schema, item ?? (schema._zod.def.type === 'object' ? {} : item), here, reading);
-  }
-  return result;
-}
-
-function visitScalar(schema: Schema, written: unknown, path: Path, { report, fill, spelling }: Reading): unknown {
+function scalarReader(schema: Schema, { report, fill, spelling }: Reading): Reader {
   const { expects = 'text', verbatim, confidential } = notesOf(schema);
-  const value = typeof written === 'string' && fill && !verbatim ? fill(written, path) : written;
-  if (value === undefined && written !== undefined) return schema._zod.def.type === 'string' ? written : undefined;
-  if (z.safeParse(schema, value).success) return value;
-  const meant = otherReadings(value, spelling?.(path)).find((other) => z.safeParse(schema, other).success);
-  return meant ?? mismatch(expects, value, path, report, confidential);
+  return (written, path) => {
+    const value = typeof written === 'string' && fill && !verbatim ? fill(written, path) : written;
+    if (value === undefined && written !== undefined) return schema._zod.def.type === 'string' ? written : undefined;
+    if (z.validate(schema, value)) return value;
+    const meant = otherReadings(value, spelling?.(path)).find((other) => z.validate(schema, other));
+    return meant ?? mismatch(expects, value, path, report, confidential);
+  };
 }
 
 /** A field's type decides how its value is read: `id: 7` is text, and `max_hops: "7"` is a number. */

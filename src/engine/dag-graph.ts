@@ -43,6 +43,9 @@ export function createNode(task: DagTask, parent?: DagNode, from?: TaskInput['fr
     openChildren: 0,
     height: 0,
     hops: 0,
+    ref: undefined,
+    job: undefined,
+    retries: undefined,
   };
 }
 
@@ -63,7 +66,8 @@ export function countWaits(node: DagNode): void {
 
 /** Sets the height of new nodes, which form a DAG, above the `base` that follows them all. */
 export function measureHeights(nodes: DagNode[], base: number): void {
-  const unmeasured = new Map(nodes.map((node) => [node, node.dependants.size]));
+  const unmeasured = new Map<DagNode, number>();
+  for (const node of nodes) if (node.dependants.size > 0) unmeasured.set(node, node.dependants.size);
   const ready = nodes.filter((node) => node.dependants.size === 0);
   for (const node of ready) {
     node.height = Math.max(node.height, base) + (node.task.expands ? 2 : 1);
@@ -84,8 +88,11 @@ export function family(node: DagNode): DagNode[] {
   return members;
 }
 
+const isChildless = (node: DagNode): boolean => node.children.length === 0;
+
 /** The nodes whose results a node receives. A planner stands for its tasks too; a `for_each` task gathers its own. */
 export function sources(node: DagNode): DagNode[] {
+  if (node.needs.every(isChildless)) return node.needs;
   const found = new Set<DagNode>();
   for (const need of node.needs) {
     found.add(need);

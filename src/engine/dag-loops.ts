@@ -12,6 +12,11 @@ export class Loops {
     return this.total < MOST_FIRINGS && (this.firings.get(counter) ?? 0) < limit;
   }
 
+  /** The indexes of a node's back-edges that may not fire again. */
+  spent(node: DagNode): number[] {
+    return (node.task.loops ?? []).flatMap((_loop, index) => (this.mayFire(node, index) ? [] : index));
+  }
+
   /** Counts a firing. Gives the id of the task that runs again, and which firing of its edge this is. */
   fire(node: DagNode, index: number): { to: string; iteration: number } {
     const { to, counter } = loopOf(node, index);

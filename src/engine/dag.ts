@@ -22,6 +22,9 @@ export function dagMachine(shape: DagShape): Machine {
   return (signal) => dag.receive(signal);
 }
 
+const byHeight = (a: DagNode, b: DagNode): number => b.height - a.height;
+const isNode = (node: DagNode | undefined): node is DagNode => node !== undefined;
+
 class Dag {
   private readonly nodes = new Map<string, DagNode>();
   private readonly written: DagNode[];
@@ -35,6 +38,7 @@ class Dag {
   private concluding?: Ending;
   private ready: DagNode[] = [];
   private commands: Command[] = [];
+  private readonly nodeOf = (id: string): DagNode | undefined => this.nodes.get(id);
 
   constructor(private readonly shape: DagShape) {
     this.written = shape.tasks.map((task) => createNode(task));
@@ -54,8 +58,10 @@ class Dag {
     else if (signal.type === 'retry') this.retry();
     else this.settle(signal.job, signal.outcome as Outcome<TaskFacts>);
     // Skipping a task makes others ready, so this list grows as it is read.
-    for (const node of this.ready.sort((a, b) => b.height - a.height)) this.consider(node);
-    this.ready = [];
+    if (this.ready.length > 0) {
+      for (const node of this.ready.sort(byHeight)) this.consider(node);
+      this.ready = [];
+    }
     if (this.jobs.size === 0) this.finish();
     return this.commands;
   }
@@ -63,10 +69,8 @@ class Dag {
   private add(nodes: DagNode[], base: number): void {
     for (const node of nodes) this.nodes.set(node.id, node);
     for (const node of nodes) {
-      link(
-        node,
-        [...new Set(node.task.dependsOn)].flatMap((id) => this.nodes.get(id) ?? []),
-      );
+      const { dependsOn } = node.task;
+      if (dependsOn.length > 0) link(node, [...new Set(dependsOn)].map(this.nodeOf).filter(isNode));
       if (node.waitingFor === 0) this.ready.push(node);
     }
     measureHeights(nodes, base);
@@ -93,9 +97,13 @@ class Dag {
     } else if (node.hops > maxHops) {
       this.end(node, 'failed', `it is ${node.hops} hops from the start, and max_hops is ${maxHops}`);
     } else {
-      const input: TaskInput = { written: node.written, from: node.from, inputs: inputs.map(resultRef) };
-      input.feedback = node.feedback ?? owner.feedback;
-      input.spentLoops = node.task.loops?.flatMap((_loop, index) => (this.loops.mayFire(node, index) ? [] : index));
+      const input: TaskInput = {
+        written: node.written,
+        from: node.from,
+        inputs: inputs.map(resultRef),
+        feedback: node.feedback ?? owner.feedback,
+        spentLoops: node.task.loops && this.loops.spent(node),
+      };
       if (node.task.expands) input.room = { depth: depthOf(node), tasks: this.shape.generatedTasks - this.generated };
       this.note({ type: 'task_state', task: node.id, status: 'running' });
       this.run(node, 'task', input);

@@ -75,14 +75,14 @@ export function checkNames(
 
   for (const [name, persona] of Object.entries(flow.personas)) checkTools(persona?.tools, ['personas', name, 'tools']);
   if (flow.kind === 'dag') {
-    for (const [index, task] of flow.tasks.entries()) {
+    flow.tasks.forEach((task, index) => {
       const path = ['tasks', index];
-      checkPersona(task.specialist, [...path, 'specialist']);
+      if (!personas.has(task.specialist)) checkPersona(task.specialist, [...path, 'specialist']);
       if (task.verification)
         checkPersona(task.verification.verifier_persona, [...path, 'verification', 'verifier_persona']);
       if (task.tools || task.mcp_servers) checkAgent(task, path);
       if (task.grants) checkTools(task.grants, [...path, 'grants'], grantable);
-    }
+    });
   } else if (flow.kind === 'handoff') {
     for (const [index, node] of flow.nodes.entries()) checkAgent(node, ['nodes', index]);
   } else {

@@ -24,10 +24,10 @@ export function dropAuto<Key extends string>(settings: { [K in Key]?: string }, 
 export function indexById(items: readonly { id?: string }[] | undefined, key: 'tasks' | 'nodes', report: Report) {
   const positions = new Map<string, number>();
   if (items?.length === 0) report.error([key], `"${key}" is empty. A flow needs at least one.`);
-  for (const [position, { id }] of (items ?? []).entries()) {
-    if (!id) continue;
+  items?.forEach(({ id }, position) => {
+    if (!id) return;
     if (positions.has(id)) report.error([key, position, 'id'], `The id ${quote(id)} is used twice. Rename one.`);
     else positions.set(id, position);
-  }
+  });
   return positions;
 }

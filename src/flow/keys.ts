@@ -85,7 +85,8 @@ export function withKeys(stored: FlowDefinition, fresh: FlowDefinition | undefin
 /** A flow and its sub-flows, at any depth. */
 export function flowsIn(flow: FlowDefinition): FlowDefinition[] {
   const tasks = flow.kind === 'dag' ? flow.tasks : [];
-  return [flow, ...tasks.flatMap((task) => (task.flow ? flowsIn(task.flow.definition) : []))];
+  const inner = tasks.map((task) => task.flow?.definition).filter((definition) => definition !== undefined);
+  return [flow, ...inner.flatMap(flowsIn)];
 }
 
 function nodesOf(flow: FlowDefinition): HandoffNode[] {

@@ -7,7 +7,7 @@ import type { Condition, Task } from './types.ts';
  * such a task into what can be checked as if it were written, and the parts that are already in their final form.
  */
 export function splitLoaded(task: unknown): { written: unknown; kept?: Partial<Task> } {
-  if (!isRecord(task)) return { written: task };
+  if (!isRecord(task) || !(Array.isArray(task.mandate) || task.flow || task.back_edges)) return { written: task };
   const written = { ...task };
   const kept: Record<string, unknown> = {};
   if (Array.isArray(task.mandate) && task.mandate.some((part) => isRecord(part) && 'expression' in part)) {

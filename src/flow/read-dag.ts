@@ -20,21 +20,20 @@ export function readDag(draft: Draft<DagFile>, context: Context): { tasks: Task[
   checkGraph(tasks, positions, report);
   checkExpressions(tasks, positions, context);
   checkSchemas(tasks, context);
-  for (const task of tasks) task.depends_on = [...new Set(task.depends_on)];
+  for (const task of tasks) if (task.depends_on.length > 1) task.depends_on = [...new Set(task.depends_on)];
   return { tasks };
 }
 
 function checkGraph(tasks: Task[], positions: Positions, report: Report): void {
-  const find = (id: string | undefined, ...path: (string | number)[]) => {
-    const position = id ? positions.get(id) : undefined;
-    if (id && position === undefined) {
-      const fix = id.includes(',') ? `Write a list as [${id}].` : report.suggest(id, positions.keys());
-      report.error(['tasks', ...path], `There is no task ${quote(id)}. ${fix}`);
-    }
-    return position;
+  const unknown = (id: string | undefined, ...path: (string | number)[]): undefined => {
+    if (!id) return;
+    const fix = id.includes(',') ? `Write a list as [${id}].` : report.suggest(id, positions.keys());
+    report.error(['tasks', ...path], `There is no task ${quote(id)}. ${fix}`);
   };
   const dependencies = tasks.map(({ depends_on }, task) =>
-    depends_on.flatMap((id, index) => find(id, task, 'depends_on', index) ?? []),
+    depends_on
+      .map((id, index) => positions.get(id) ?? unknown(id, task, 'depends_on', index))
+      .filter((position) => position !== undefined),
   );
   const { order, cycles } = sortTasks(dependencies);
   for (const cycle of cycles) {
@@ -43,12 +42,13 @@ function checkGraph(tasks: Task[], positions: Positions, report: Report): void {
     const message = `These tasks wait for each other in a cycle: ${shown.join(' -> ')}. Remove one dependency; for a loop, use "back_edges".`;
     report.error(['tasks', cycle[0] as number, 'depends_on'], message);
   }
-  const edges = tasks.flatMap(({ back_edges = [] }, task) =>
-    back_edges.flatMap((edge, index) => {
-      const target = find(edge.target, task, 'back_edges', index, 'target');
-      return target === undefined ? [] : { task, target, index };
-    }),
-  );
+  const edges: { task: number; target: number; index: number }[] = [];
+  tasks.forEach(({ back_edges }, task) => {
+    back_edges?.forEach((edge, index) => {
+      const target = positions.get(edge.target) ?? unknown(edge.target, task, 'back_edges', index, 'target');
+      if (target !== undefined) edges.push({ task, target, index });
+    });
+  });
   const sound = cycles.length > 0 ? [] : reachesBack(dependencies, order, edges);
   for (const { task, target, index } of edges.filter((_, edge) => sound[edge] === false)) {
     const [from, to] = [task, target].map((position) => quote(tasks[position]?.id ?? ''));
@@ -58,8 +58,8 @@ function checkGraph(tasks: Task[], positions: Positions, report: Report): void {
 }
 
 function checkExpressions(tasks: Task[], positions: Positions, { placeholders, report }: Context): void {
-  for (const [index, task] of tasks.entries()) {
-    if (typeof task.mandate === 'string' && task.when === undefined && !task.for_each && !task.flow) continue;
+  tasks.forEach((task, index) => {
+    if (typeof task.mandate === 'string' && task.when === undefined && !task.for_each && !task.flow) return;
     const path = ['tasks', index];
     const inputs = new Map(task.depends_on.map((id) => [id, tasks[positions.get(id) ?? -1]]));
     const before = { parameters: placeholders.bindings, tasks: inputs, looping: false };
@@ -70,12 +70,12 @@ function checkExpressions(tasks: Task[], positions: Positions, { placeholders, r
     for (const [name, template] of Object.entries(task.flow?.with ?? {})) {
       checkTemplate(template, [...path, 'with', name], during, report);
     }
-  }
+  });
 }
 
 function checkSchemas(tasks: Task[], { placeholders, report }: Context): void {
   const faults = new Map<string, string | undefined>();
-  for (const [index, { output_schema: schema, declassify }] of tasks.entries()) {
+  tasks.forEach(({ output_schema: schema, declassify }, index) => {
     if (schema) {
       const text = JSON.stringify(schema);
       if (!faults.has(text)) faults.set(text, placeholders.lacksValue(text) ? undefined : schemaFault(schema));
@@ -87,5 +87,5 @@ function checkSchemas(tasks: Task[], { placeholders, report }: Context): void {
       const message = `"declassify" needs an "output_schema" that allows only booleans and enums, and ${open}.`;
       report.error(['tasks', index, 'declassify'], message, 'key');
     }
-  }
+  });
 }

@@ -2,7 +2,7 @@ import { messageOf } from '../base/errors.ts';
 import type { JsonSchema } from '../base/json.ts';
 import { type Draft, readNumber } from '../config/conform.ts';
 import { toSeconds } from '../config/fields.ts';
-import { type Path, quote } from '../config/problems.ts';
+import { type Path, quote, type Report } from '../config/problems.ts';
 import { type Context, dropAuto } from './context.ts';
 import { COMPUTED, UNKNOWN } from './parameters.ts';
 import type { DagFile } from './schema.ts';
@@ -62,7 +62,8 @@ export function readTask(draft: TaskDraft, path: Path, context: Context): Task {
   }
   const embedded = flow === undefined ? undefined : readSubFlow(flow, draft, path, context);
   if (embedded) task.flow = embedded;
-  checkCombination(draft, path, context);
+  if (flow === undefined) checkAgentKeys(draft, path, report);
+  else checkSubFlowKeys(draft, path, report);
   return task;
 }
 
@@ -117,30 +118,28 @@ function readSubFlow(reference: string, draft: TaskDraft, path: Path, context: C
   return embedded && { ...embedded, with: computed };
 }
 
-function checkCombination(draft: TaskDraft, path: Path, { report }: Context): void {
+function checkSubFlowKeys(draft: TaskDraft, path: Path, report: Report): void {
+  for (const key of Object.keys(draft).filter((written) => !SUB_FLOW_KEYS.includes(written))) {
+    report.error([...path, key], `"${key}" has no effect on a task with "flow". Set it inside that flow.`, 'key');
+  }
+}
+
+function checkAgentKeys(draft: TaskDraft, path: Path, report: Report): void {
   const refuse = (key: string, message: string) => report.error([...path, key], message, 'key');
-  if (draft.flow !== undefined) {
-    for (const key of Object.keys(draft).filter((written) => !SUB_FLOW_KEYS.includes(written))) {
-      refuse(key, `"${key}" has no effect on a task with "flow". Set it inside that flow.`);
-    }
-    return;
-  }
-  for (const key of ['specialist', 'mandate'] as const) {
-    if (draft[key] !== undefined || report.mentions(path, key)) continue;
-    const purpose = key === 'mandate' ? 'It says what to do.' : 'It names a persona, such as analyst.';
-    report.error(path, `"${key}" is missing. ${purpose}`);
-  }
+  const miss = (key: string, purpose: string) =>
+    report.mentions(path, key) || report.error(path, `"${key}" is missing. ${purpose}`);
+  if (draft.specialist === undefined) miss('specialist', 'It names a persona, such as analyst.');
+  if (draft.mandate === undefined) miss('mandate', 'It says what to do.');
   if (draft.with) refuse('with', '"with" gives parameters to a sub-flow, and this task has no "flow".');
-  if (draft.grants && !draft.generates_tasks)
-    refuse('grants', '"grants" is for planners. Add "generates_tasks: true".');
-  for (const key of ['output_schema', 'declassify', 'for_each'] as const) {
-    if (draft.generates_tasks && draft[key]) refuse(key, `A planner's output is its plan, so it cannot have "${key}".`);
-  }
-  for (const [index, edge] of (draft.back_edges ?? []).entries()) {
-    if (edge?.condition?.trim() !== 'criteria_missing' || draft.success_criteria?.length) continue;
+  if (draft.generates_tasks) {
+    for (const key of ['output_schema', 'declassify', 'for_each'] as const)
+      if (draft[key]) refuse(key, `A planner's output is its plan, so it cannot have "${key}".`);
+  } else if (draft.grants) refuse('grants', '"grants" is for planners. Add "generates_tasks: true".');
+  draft.back_edges?.forEach((edge, index) => {
+    if (edge?.condition?.trim() !== 'criteria_missing' || draft.success_criteria?.length) return;
     report.warn(
       [...path, 'back_edges', index, 'condition'],
       'This edge never fires: the task has no "success_criteria".',
     );
-  }
+  });
 }

@@ -24,6 +24,7 @@ export interface GroupStore {
 }
 
 const DONE = Promise.resolve();
+const NO_STEPS: Promise<Step[]> = Promise.resolve([]);
 
 /** A run with a single writer: it is read from memory, and written once a turn of the event loop. */
 export class BufferedRun implements OwnedRun {
@@ -65,12 +66,13 @@ export class BufferedRun implements OwnedRun {
     return this.lastCommit;
   }
 
-  async record(ref: string): Promise<JobRecord | undefined> {
-    return this.records.get(ref);
+  record(ref: string): Promise<JobRecord | undefined> {
+    return Promise.resolve(this.records.get(ref));
   }
 
-  async steps(job: string): Promise<Step[]> {
-    return this.openSteps.get(job) ?? [];
+  steps(job: string): Promise<Step[]> {
+    const steps = this.openSteps.get(job);
+    return steps ? Promise.resolve(steps) : NO_STEPS;
   }
 
   async events(): Promise<RunEvent[]> {
@@ -111,7 +113,10 @@ export class BufferedRun implements OwnedRun {
   }
 
   private openGroup(): Group {
-    if (this.group) return this.group;
+    return this.group ?? this.beginGroup();
+  }
+
+  private beginGroup(): Group {
     const group: Group = { history: [], checkpoint: [] };
     this.group = group;
     const previous = this.lastCommit;

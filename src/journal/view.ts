@@ -87,6 +87,7 @@ export class RunView {
       case 'job_ended':
         this.records.set(event.job, event.record);
         this.taint = join(this.taint, event.record.taint ?? event.record.label);
+        if (this.approvals.size === 0) break;
         for (const request of this.approvals.values())
           if (request.task === event.task) this.approvals.delete(request.id);
         break;

@@ -1,6 +1,7 @@
 import type { Agent, IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
+import { urlToHttpOptions } from 'node:url';
 import type { Dispatcher } from 'undici';
 import { messageOf, WeirError } from '../base/errors.ts';
 import type { Limits } from '../config/types.ts';
@@ -188,7 +189,9 @@ export class Http {
 
 function direct({ url, headers, body }: HttpRequest, agent: Agent, line: Line): Promise<Incoming> {
   return new Promise((resolve, reject) => {
-    const request = http.request(url, { method: body === undefined ? 'GET' : 'POST', headers, agent }, (response) =>
+    const { protocol, hostname, port, path, auth } = urlToHttpOptions(url);
+    const method = body === undefined ? 'GET' : 'POST';
+    const request = http.request({ protocol, hostname, port, path, auth, method, headers, agent }, (response) =>
       resolve({ statusCode: response.statusCode, headers: response.headers, body: response }),
     );
     line.cut = (error) => request.destroy(error);
@@ -198,7 +201,7 @@ function direct({ url, headers, body }: HttpRequest, agent: Agent, line: Line): 
       const timer = setTimeout(() => request.destroy(new Error('the connection timed out')), CONNECT_MS).unref();
       socket.once('connect', () => clearTimeout(timer));
     });
-    request.end(body);
+    request.end(body && body.length > 16_384 ? Buffer.from(body) : body);
   });
 }
 

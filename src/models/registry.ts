@@ -49,6 +49,7 @@ class Registry implements Models {
   readonly #directory: Directory;
   readonly #around: Surroundings;
   readonly #closing = new AbortController();
+  readonly #named = new Map<string | undefined, Promise<BoundModel>>();
   readonly #choices = new Map<string, Promise<BoundModel>>();
   readonly #backends = new Map<string, Promise<Backend>>();
   readonly #endpoints = new Map<string, { lane: Lane; pause: Pause }>();
@@ -60,6 +61,11 @@ class Registry implements Models {
   }
 
   resolve(asked: ModelChoice): Promise<BoundModel> {
+    const byNameAlone = !asked.url && !asked.apiKey && !asked.contextWindow;
+    return byNameAlone ? remembered(this.#named, asked.name, () => this.#choose(asked)) : this.#choose(asked);
+  }
+
+  #choose(asked: ModelChoice): Promise<BoundModel> {
     const { model } = this.options;
     const name = model === undefined ? asked.name : typeof model === 'string' ? model : undefined;
     // A window that the flow gives describes the flow's own model.
@@ -171,7 +177,7 @@ class Registry implements Models {
 }
 
 /** Shares one attempt among all who ask, and forgets it if it fails, so that a server started later is found. */
-function remembered<T>(cache: Map<string, Promise<T>>, key: string, make: () => Promise<T>): Promise<T> {
+function remembered<Key, T>(cache: Map<Key, Promise<T>>, key: Key, make: () => Promise<T>): Promise<T> {
   let promise = cache.get(key);
   if (!promise) {
     promise = make();

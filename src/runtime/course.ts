@@ -22,7 +22,7 @@ export class Course {
     for (const event of history) this.recall(event);
     const opening: EventBody[] = [{ type: 'run_started' }];
     if (this.ending?.status === 'failed' && this.reported && retry) opening.push({ type: 'retry' });
-    return opening.flatMap((event) => [event, ...notesIn(this.recall(event))]);
+    return opening.flatMap((event) => [event].concat(notesIn(this.recall(event))));
   }
 
   /** Takes in an event of the history. */
@@ -56,5 +56,5 @@ export class Course {
 }
 
 export function notesIn(commands: Command[]): EventBody[] {
-  return commands.flatMap((command) => (command.type === 'note' ? command.note : []));
+  return commands.filter((command) => command.type === 'note').map(({ note }) => note);
 }

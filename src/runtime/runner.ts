@@ -79,10 +79,11 @@ export class Runner {
   /** Stores a new run and carries it as far as it goes. Throws, with nothing stored, for a mistake in it. */
   async start(
     spec: RunSpec,
-    { runId = newRunId(), ...watch }: StartOptions = {},
+    { runId: given, ...watch }: StartOptions = {},
     earlier: RunSettings = {},
   ): Promise<RunResult> {
-    if (!/^[\p{L}\p{N}_][\p{L}\p{N}_.:@-]{0,127}$/u.test(runId)) {
+    const runId = given ?? newRunId();
+    if (given !== undefined && !/^[\p{L}\p{N}_][\p{L}\p{N}_.:@-]{0,127}$/u.test(runId)) {
       throw new WeirError('input', `The run id ${JSON.stringify(runId)} must be 1 to 128 letters, digits or "_.:@-".`);
     }
     const settings = this.settingsOver(earlier);
