@@ -9,7 +9,12 @@ const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json
 const inlined = ['commander', 'env-paths', 'eventsource-parser', 'fastest-levenshtein', 'tinyqueue', 'yaml', 'zod'];
 
 const quick = process.argv.includes('--quick');
-const entryPoints = { weir: 'src/cli/main.ts', index: 'src/index.ts', testing: 'src/testing.ts' };
+const entryPoints = {
+  weir: 'src/cli/main.ts',
+  index: 'src/index.ts',
+  testing: 'src/testing.ts',
+  'document-process': 'src/pipeline/document-process.ts',
+};
 
 mkdirSync('dist', { recursive: true });
 for (const name of readdirSync('dist')) if (!quick || name.endsWith('.js')) rmSync(`dist/${name}`, { recursive: true });

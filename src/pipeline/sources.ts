@@ -5,6 +5,7 @@ import type { Runner } from '../runtime/runner.ts';
 import { enginePaths } from '../tools/credentials.ts';
 import { Credentials, listFiles } from '../tools/workspace.ts';
 import { type Label, workspaceLabel } from '../trust/label.ts';
+import { DocumentReader } from './document-reader.ts';
 import { textOf } from './formats.ts';
 
 export const SOURCE_LIMITS = { files: 10_000, fileBytes: 100_000_000, characters: 50_000_000 };
@@ -26,6 +27,15 @@ export interface ReadSources {
  * reported; hidden files and what `.gitignore` names are not looked at.
  */
 export async function readSources(paths: readonly string[], secretPaths?: readonly string[]): Promise<ReadSources> {
+  const documents = new DocumentReader();
+  return readAll(paths, secretPaths, documents).finally(() => documents.close());
+}
+
+async function readAll(
+  paths: readonly string[],
+  secretPaths: readonly string[] | undefined,
+  documents: DocumentReader,
+): Promise<ReadSources> {
   const result: ReadSources = { sources: [], skipped: [] };
   const seen = new Set<string>();
   let characters = 0;
@@ -43,7 +53,7 @@ export async function readSources(paths: readonly string[], secretPaths?: readon
       if (seen.has(real)) continue;
       seen.add(real);
       try {
-        const source = await readSource(file, { credentials, secretPaths });
+        const source = await readSource(file, { credentials, secretPaths, documents });
         result.sources.push(source);
         characters += source.text.length;
       } catch (error) {
@@ -71,8 +81,14 @@ export function tooMuchText(): WeirError {
 /** One file's text, labelled as workspace data. A credential file is refused, since a run keeps a copy of its sources. */
 export async function readSource(
   file: string,
-  options: { credentials?: Credentials; secretPaths?: readonly string[]; tablesAsWritten?: boolean } = {},
+  options: {
+    credentials?: Credentials;
+    secretPaths?: readonly string[];
+    tablesAsWritten?: boolean;
+    documents?: DocumentReader;
+  } = {},
 ): Promise<SourceText> {
+  const { documents = new DocumentReader() } = options;
   try {
     const stats = await stat(file);
     if (stats.size > SOURCE_LIMITS.fileBytes) throw new Error(`it is over ${SOURCE_LIMITS.fileBytes / 1e6} MB`);
@@ -83,10 +99,13 @@ export async function readSource(
       options.credentials ?? new Credentials(stats.isFile() ? absolute : dirname(file), options.secretPaths);
     const place = { root: dirname(absolute), absolute, relative: absolute, asked: basename(file) };
     if (await credentials.include(place, { stats, bytes })) throw new Error('it holds credentials');
-    return { name: file, text: await textOf(file, bytes, options.tablesAsWritten), label: workspaceLabel(file) };
+    const text = await textOf(file, bytes, documents, options.tablesAsWritten);
+    return { name: file, text, label: workspaceLabel(file) };
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     const cause = code === 'ENOENT' ? 'there is no such file' : messageOf(error).replace(/\.$/, '');
     throw new WeirError('input', `${file} cannot be read: ${cause}.`, { cause: error });
+  } finally {
+    if (!options.documents) documents.close();
   }
 }

@@ -2,8 +2,9 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, truncateSync
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { deflateRawSync } from 'node:zlib';
+import { deflateSync } from 'node:zlib';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { DocumentReader } from '../../src/pipeline/document-reader.ts';
 import { readSource, readSources } from '../../src/pipeline/sources.ts';
 
 const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
@@ -19,6 +20,23 @@ function folderWith(files) {
 }
 
 const textOf = async (name, content) => (await readSource(join(folderWith({ [name]: content }), name))).text;
+
+function readerWith(limits) {
+  const reader = new DocumentReader(limits);
+  onTestFinished(() => reader.close());
+  return reader;
+}
+
+/** One page, whose content is 200 MB of spaces. */
+function swellingPdf() {
+  const content = deflateSync(Buffer.alloc(200e6, ' '), { level: 1 });
+  const opening = `%PDF-1.4
+1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj
+2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj
+3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 9 9]/Contents 4 0 R>>endobj
+4 0 obj<</Filter/FlateDecode/Length ${content.length}>>stream\n`;
+  return Buffer.concat([Buffer.from(opening), content, Buffer.from('\nendstream endobj\ntrailer<</Root 1 0 R>>')]);
+}
 
 describe('reading sources', () => {
   it('reads PDF and Word, with a table’s row on one line', async () => {
@@ -61,18 +79,17 @@ describe('reading sources', () => {
     await expect(readSources([fixture('scan.pdf')])).rejects.toThrow(/no text layer/);
   });
 
-  it('refuses a Word file that unzips to too much, whatever sizes it states', async () => {
-    const part = (name, megabytes) => {
-      const header = Buffer.alloc(30);
-      header.write('PK\x03\x04');
-      header.writeUInt16LE(name.length, 26);
-      return Buffer.concat([header, Buffer.from(name), deflateRawSync(Buffer.alloc(megabytes * 1e6, ' '))]);
-    };
-    const wordWith = (parts) => textOf('a.docx', Buffer.concat([...parts, readFileSync(fixture('report.docx'))]));
-    const picture = part('word/media/a.bmp', 31);
-    expect(await wordWith([picture])).toContain('The café flooded');
-    await expect(wordWith([part('word/a.xml', 21)])).rejects.toThrow(/a.docx cannot be read: it holds over 20 MB/);
-    await expect(wordWith(Array(7).fill(picture))).rejects.toThrow(/over 200 MB once unzipped/);
+  it.each([
+    ['memory', { megabytes: 250, seconds: 300 }, /over 250 MB of memory/],
+    ['time', { megabytes: 2000, seconds: 0.001 }, /over 0.001 seconds/],
+  ])('refuses a small PDF that unpacks past the limit on %s', async (_, limits, message) => {
+    await expect(readerWith(limits).text('pdf', swellingPdf())).rejects.toThrow(message);
+  });
+
+  it('refuses markup that fills the heap, and then reads the next file', async () => {
+    const reader = readerWith({ megabytes: 250, seconds: 300 });
+    await expect(reader.text('html', Buffer.from('<br>'.repeat(5e6)))).rejects.toThrow(/over 250 MB of memory/);
+    expect(await reader.text('word', readFileSync(fixture('report.docx')))).toContain('The café flooded');
   });
 
   it('reads a folder once, and says which files it left out', async () => {
