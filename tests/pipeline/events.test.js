@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { matchPattern } from '../../src/pipeline/patterns.ts';
 import { mergeFindings, verifyClaims } from '../../src/pipeline/sitrep/events.ts';
 import { materialIn } from '../../src/pipeline/sitrep/request-material.ts';
-import { splitText } from '../../src/pipeline/sitrep/sections.ts';
+import { cutIntoSections } from '../../src/pipeline/sitrep/sections.ts';
 
 /** Each source is its text, followed by what a model claims of it: a quotation, or a quotation and a description. */
 function report(...given) {
@@ -29,7 +29,7 @@ describe('splitting', () => {
     });
     const property = fc.property(pieces, fc.integer({ min: 8, max: 60 }), (list, size) => {
       const text = list.join('');
-      const sections = splitText(text, 0, size);
+      const sections = cutIntoSections(text, 0, size);
       const parts = sections.map(({ start, end }) => text.slice(start, end));
       expect(parts.join('').replace(/\s/g, '')).toBe(text.replace(/\s/g, ''));
       expect(parts.every((part) => part.length <= size && part.isWellFormed())).toBe(true);

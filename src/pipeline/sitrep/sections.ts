@@ -11,7 +11,7 @@ export interface Section {
 const BREAKS = [/\n(?=#{1,6} )/g, /\n[ \t]*\n/g, /[.!?]\n/g, /[.!?。]["”')]? |。/g, /\n/g, /\s/g];
 
 /** Cuts a text into sections of at most `size` characters, which together hold all of it but blank stretches. */
-export function splitText(text: string, source: number, size: number): Section[] {
+export function cutIntoSections(text: string, source: number, size: number): Section[] {
   const sections: Section[] = [];
   let line = 1;
   for (let start = 0; start < text.length; ) {

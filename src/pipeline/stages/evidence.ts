@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { JobResult } from '../../agent/job.ts';
 import { cached } from '../../agent/workbench.ts';
 import { mergeFindings, verifyClaims } from '../sitrep/events.ts';
-import { countLines, type Section, splitText } from '../sitrep/sections.ts';
+import { countLines, cutIntoSections, type Section } from '../sitrep/sections.ts';
 import type { SourceText } from '../sources.ts';
 import { consult, dataOf, done, readStage, type StageData, type StageJob } from './stage.ts';
 
@@ -14,7 +14,7 @@ export async function parse(job: StageJob): Promise<JobResult> {
   for (const { label } of sources) job.absorb(label);
   const { contextWindow } = await job.bench.models.resolve({});
   const size = Math.min(LONGEST_SECTION, Math.floor(contextWindow / 2));
-  const sections = sources.flatMap(({ text }, source) => splitText(text, source, size));
+  const sections = sources.flatMap(({ text }, source) => cutIntoSections(text, source, size));
   const output = `Sources: ${sources.length}. Sections: ${sections.length}.`;
   return done('parse', { sections }, output, { sections: sections.length });
 }
