@@ -5,7 +5,7 @@ import { carriedBy, type Label } from '../trust/label.ts';
 import type { JobContext } from './job.ts';
 import { destinationOf, mistake, refused, textParameter } from './mesh.ts';
 import { viewOf } from './run-state.ts';
-import { type Scope, scopeOf } from './scope.ts';
+import { type Scope, scopeOf, tasksOf } from './scope.ts';
 import type { CallResult } from './tool-calls.ts';
 import type { EngineTool } from './toolset.ts';
 import { readable } from './withholding.ts';
@@ -44,9 +44,10 @@ const post: EngineTool = {
   async act(args, { job }, record) {
     const { target, message } = args as { target: string; message: string };
     const scope = await scopeOf(job);
-    const to =
-      (await destinationOf(job, scope.flow, target)) ??
-      ((await viewOf(job.bench)).tasks.has(scope.prefix + target) ? agentDestination(target, undefined) : undefined);
+    const unread = whyUnread(job, scope, target);
+    if (unread) return record(mistake(`Not delivered: ${unread}`));
+    const receiver = (await viewOf(job.bench)).tasks.get(scope.prefix + target);
+    const to = (await destinationOf(job, scope.flow, target)) ?? (receiver && agentDestination(target, undefined));
     if (!to) return record(mistake(`There is no agent "${target}". ${agentsIn(scope, target)}`));
     const decision = gate(job.label, to);
     if (decision.verdict !== 'allow') return record(refused(decision.reason));
@@ -60,10 +61,21 @@ const post: EngineTool = {
       const label = carriedBy(job.label, job.task);
       cells.set(String(letters.length), { from: job.task, text: message, label, posted: occasionOf(job) });
       job.audit({ action: 'mesh_post', decision: 'allowed', target });
-      return record({ text: `Delivered to ${target}.` });
+      // The letter is kept all the same, since a loop or a resume may run the task again.
+      const ended = scope.flow.kind === 'dag' && receiver?.endedAt !== undefined;
+      const late = `"${target}" has already ended, so it will not read this unless it is run again.`;
+      return record({ text: ended ? late : `Delivered to ${target}.` });
     });
   },
 };
+
+/** Some tasks only stand for others, and have no agent to take their mail. */
+function whyUnread({ bench }: JobContext, { flow }: Scope, id: string): string | undefined {
+  const task = flow.kind === 'dag' ? tasksOf(bench, flow).get(id) : undefined;
+  if (task?.flow) return `"${id}" runs a flow of its own, which mail does not reach.`;
+  if (task?.for_each === undefined) return undefined;
+  return `"${id}" has an agent for each of its items. Once they have begun, post to one, such as "${id}[0]".`;
+}
 
 function agentsIn({ flow }: Scope, wanted: string): string {
   const ids = (flow.kind === 'dag' ? flow.tasks : flow.kind === 'handoff' ? flow.nodes : []).map(({ id }) => id);
