@@ -151,12 +151,9 @@ async function readParts(
         reply.calls.push({ id: part.toolCallId, name: part.toolName, arguments: part.input });
         opaque.calls.push(part.providerMetadata ?? null);
         break;
-      case 'finish': {
-        // A bare string in version 2 of the specification.
-        const { unified = part.finishReason, raw } = record(part.finishReason);
-        finish = unified === 'other' && raw === undefined ? '' : string(unified);
-        reply.usage = usageOf(record(part.usage));
-      }
+      case 'finish':
+        reply.usage = usageOf(part);
+        finish = reasonOf(part, reply.usage);
     }
   }
   if (finish === '' || finish === 'error') throw new TransientError(`The reply from ${peer.label} ended early.`);
@@ -166,12 +163,28 @@ async function readParts(
   return { ...reply, cutOff: finish === 'length', reasoned, opaque: noted ? { sdk: opaque } : undefined };
 }
 
-function usageOf({ inputTokens, outputTokens, cachedInputTokens }: Record<string, unknown>): TokenCount | undefined {
+type Finish = Extract<LanguageModelV3StreamPart, { type: 'finish' }>;
+
+/** Empty for a reply that was broken off. */
+function reasonOf({ finishReason, providerMetadata }: Finish, usage: TokenCount | undefined): string {
+  // A bare string in version 2 of the specification, where "unknown" stands for no reason as well as for a strange one.
+  const { unified = finishReason, raw } = record(finishReason);
+  if (unified !== 'other' && unified !== 'unknown') return string(unified);
+  // Other servers have words of their own for a normal end. Gemini's is always "STOP".
+  if (providerMetadata?.google) return '';
+  return (unified === 'other' ? raw : usage) === undefined ? '' : unified;
+}
+
+function usageOf({ usage, providerMetadata }: Finish): TokenCount | undefined {
+  const { inputTokens, outputTokens, cachedInputTokens } = record(usage);
   const input = count(record(inputTokens).total ?? inputTokens);
   const output = count(record(outputTokens).total ?? outputTokens);
   const cached = count(record(inputTokens).cacheRead ?? cachedInputTokens);
   if (input === undefined || output === undefined) return undefined;
-  return cached ? { input, output, cached } : { input, output };
+  // In version 2, Anthropic's package counts as input only what was neither read from its cache nor written to it.
+  const anthropic = typeof inputTokens === 'number' ? providerMetadata?.anthropic : undefined;
+  const uncounted = anthropic ? (cached ?? 0) + (count(anthropic.cacheCreationInputTokens) ?? 0) : 0;
+  return { input: input + uncounted, output, ...(cached ? { cached } : {}) };
 }
 
 async function explain(error: unknown, peer: Peer, model: string, list?: () => Promise<string[]>): Promise<Error> {

@@ -1,8 +1,8 @@
 import { messageOf } from '../base/errors.ts';
 import type { Surroundings } from './backend.ts';
+import { defaultTarget } from './connect.ts';
 import { DEFAULT_EMBEDDED, findModelFile, loadLibrary } from './embedded-files.ts';
-import { type Directory, followAliases, locate, own, providerNamed } from './naming.ts';
-import { chooseOllamaModel } from './ollama.ts';
+import { type Directory, followAliases, locate, own } from './naming.ts';
 import { createModels, type ModelsOptions, surroundingsFor } from './registry.ts';
 import type { Models } from './types.ts';
 
@@ -29,9 +29,7 @@ export async function diagnoseModels(options: ModelsOptions): Promise<Check[]> {
     if (typeof given !== 'string') return answers(models, name);
     const { target } = locate({ name: given === 'default' || given === 'auto' ? undefined : given }, directory);
     if (target) return target.provider.type === 'embedded' ? embedded(target.model, around) : answers(models, name);
-    const ollama = providerNamed('ollama', directory);
-    const found = ollama && (await chooseOllamaModel(ollama, around).catch(() => undefined));
-    if (found) return answers(models, name);
+    if ((await defaultTarget(directory, around)).provider.type !== 'embedded') return answers(models, name);
     const lead = 'No running Ollama has a chat model, so the embedded model is used.';
     const state = await embedded(undefined, around).catch((error: unknown) => {
       throw new Error(`${lead} ${messageOf(error)}`);

@@ -184,7 +184,8 @@ async function readChat(response: HttpResponse, from: string): Promise<RawReply 
     done = true;
     reply.cutOff = chunk.done_reason === 'length';
     const input = count(chunk.prompt_eval_count);
-    if (input) reply.usage = { input, output: count(chunk.eval_count) ?? 0 };
+    const cached = count(chunk.prompt_eval_cached_count);
+    if (input) reply.usage = { input, output: count(chunk.eval_count) ?? 0, ...(cached ? { cached } : {}) };
   };
 
   let rest = '';

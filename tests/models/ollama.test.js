@@ -65,6 +65,11 @@ describe('the context size', () => {
   });
 });
 
+test('the tokens that Ollama took from its cache are counted as cached', async () => {
+  const { ask } = await ollama(() => says('Hi', { prompt_eval_cached_count: 15 }));
+  expect((await ask()).usage).toEqual({ input: 20, output: 3, cached: 15 });
+});
+
 describe('the default model', () => {
   const chosen = async (...installed) => (await (await ollama(() => [], installed)).models.resolve({})).name;
   const entry = (name, year, more) => ({ name, capabilities: TOOLS, modified_at: `${year}-01-01T00:00:00Z`, ...more });

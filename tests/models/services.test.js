@@ -141,6 +141,14 @@ describe('Google', () => {
     expect(seen[1].body.contents[1].parts).toMatchObject([call]);
   });
 
+  test('a reply that Gemini broke off for a reason of its own is asked for again', async () => {
+    const broken = [
+      { candidates: [{ content: { role: 'model', parts: [{ text: 'Half a' }] }, finishReason: 'OTHER' }] },
+    ];
+    const { ask } = await service('google', [broken, answer({ text: 'Whole.' })]);
+    expect((await ask()).text).toBe('Whole.');
+  });
+
   test('a schema asks for JSON', async () => {
     const { ask, seen } = await service('google', [answer({ text: '[]' })]);
     expect((await ask({ ...hello, schema: { type: 'array', items: { type: 'string' } } })).text).toBe('[]');
@@ -188,21 +196,30 @@ describe('Ask Sage', () => {
   });
 });
 
-test('a model of AI SDK 5 is read too', async () => {
-  const parts = [
-    { type: 'text-delta', id: '0', delta: 'Hi' },
-    { type: 'finish', finishReason: 'stop', usage: { inputTokens: 9, outputTokens: 1, cachedInputTokens: 4 } },
+describe('a model of AI SDK 5', () => {
+  const usage = { inputTokens: 9, outputTokens: 1, cachedInputTokens: 4 };
+  const says = (delta, finish) => [
+    { type: 'text-delta', id: '0', delta },
+    { type: 'finish', finishReason: 'stop', usage, ...finish },
   ];
-  const given = {
-    specificationVersion: 'v2',
-    provider: 'p',
-    modelId: 'm',
-    doStream: async () => ({ stream: ReadableStream.from(parts) }),
-  };
-  const model = await registry({ model: given }).resolve({});
-  expect(await model.generate(hello, never)).toEqual({
-    text: 'Hi',
-    toolCalls: [],
-    usage: { input: 9, output: 1, cached: 4 },
+  async function replyTo(...streams) {
+    const doStream = async () => ({ stream: ReadableStream.from(streams.shift()) });
+    const given = { specificationVersion: 'v2', provider: 'p', modelId: 'm', doStream };
+    return (await registry({ model: given }).resolve({})).generate(hello, never);
+  }
+
+  test('is read too', async () => {
+    expect(await replyTo(says('Hi'))).toEqual({ text: 'Hi', toolCalls: [], usage: { input: 9, output: 1, cached: 4 } });
+  });
+
+  test("has Anthropic's cached tokens added to its input, since that package leaves them out", async () => {
+    const providerMetadata = { anthropic: { cacheCreationInputTokens: 20 } };
+    const reply = await replyTo(says('Hi', { usage: { ...usage, cachedInputTokens: 900 }, providerMetadata }));
+    expect(reply.usage).toEqual({ input: 929, output: 1, cached: 900 });
+  });
+
+  test('is asked again when its stream ends with neither a reason nor a count', async () => {
+    const cut = says('Half a', { finishReason: 'unknown', usage: {} });
+    expect((await replyTo(cut, says('Whole.', { finishReason: 'unknown' }))).text).toBe('Whole.');
   });
 });
