@@ -3,7 +3,7 @@ import type { TaskStatus } from '../engine/machine.ts';
 import type { RunEvent, RunStatus } from '../journal/events.ts';
 import type { RunView, TaskView } from '../journal/view.ts';
 import { counted, showTime, showTokens } from './figures.ts';
-import { dim, paint, type Style, type Text } from './styled-text.ts';
+import { paint, type Style, type Text } from './styled-text.ts';
 
 export const LOOKS: Record<TaskStatus | RunStatus | 'queued', [sign: string, style: Style]> = {
   pending: ['·', 'dim'],
@@ -70,19 +70,18 @@ export function progressLine(event: RunEvent, view: RunView): Text | undefined {
   const task = 'task' in event && event.task !== undefined ? view.tasks.get(event.task) : undefined;
   if (event.type === 'tasks_added' && event.tasks[0]?.parent !== undefined)
     return tagged('dim', 'added', event.tasks[0].parent, counted(event.tasks.length, 'task'));
+  if (event.type === 'approval_requested') return tagged('yellow', 'waiting', event.request.task, event.request.reason);
   if (!task) return noticeLine(event, view);
   if (event.type === 'tool_ended')
     return tagged('dim', 'tool', task.id, `${event.tool} ${event.summary}${event.error ? ` (${event.error})` : ''}`);
   if (event.type === 'verdict')
     return tagged('dim', event.by, task.id, [event.passed ? 'passed' : 'not passed', ...event.findings].join('; '));
-  if (event.type === 'approval_requested') return tagged('yellow', 'waiting', task.id, event.request.reason);
-  if (event.type !== 'task_state' || event.status === 'failed' || event.status === 'pending')
+  if (event.type !== 'task_state' || ['failed', 'pending', 'running'].includes(event.status))
     return noticeLine(event, view);
   const facts = [
     task.startedAt !== undefined && task.endedAt !== undefined && showTime(task.endedAt - task.startedAt),
     task.usage.model_calls > 0 && task.endedAt !== undefined && showTokens(task.usage),
     excerpt(remarkOn(task), 300),
   ].filter(Boolean);
-  const word = event.status === 'running' ? dim('started') : showStatus(event.status);
-  return [word, `: ${excerpt(task.id)}`, facts.length > 0 ? ` (${facts.join(', ')})` : ''];
+  return [showStatus(event.status), `: ${excerpt(task.id)}`, facts.length > 0 ? ` (${facts.join(', ')})` : ''];
 }

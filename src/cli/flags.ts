@@ -93,6 +93,9 @@ export function acceptSharedFlags(command: Command): void {
   command.commands.forEach(acceptSharedFlags);
 }
 
+/** For a flag that may be given several times. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 export function wholeNumber(text: string): number {
   const number = /^(\d+|\d{1,3}([,_]\d{3})+)$/.test(text.trim()) ? Number(text.replace(/[,_]/g, '')) : 0;
   if (number < 1 || !Number.isSafeInteger(number)) throw new InvalidArgumentError('Give a whole number above 0.');
@@ -134,5 +137,7 @@ function operations(text: string, earlier: Operation[] = []): Operation[] {
 function parameter(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const split = text.indexOf('=');
   if (split < 1) throw new InvalidArgumentError('Write it as name=value.');
-  return { ...earlier, [text.slice(0, split).trim()]: text.slice(split + 1) };
+  const [name, value] = [text.slice(0, split).trim(), text.slice(split + 1)];
+  // It names the workspace, as --workspace does.
+  return { ...earlier, [name]: name === 'target_dir' ? someText(value) : value };
 }

@@ -1,17 +1,15 @@
-import { statSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { writeFileSync } from 'node:fs';
 import { WeirError } from '../base/errors.ts';
 import type { FlowDefinition } from '../flow/types.ts';
 import type { RunResult } from '../runtime/result.ts';
+import { checkWritable } from './output-file.ts';
 import type { Terminal } from './terminal.ts';
 
 /** Refuses `--sarif` before anything is spent, if it could not be honoured. */
 export function checkSarif(file: string | undefined, flow: FlowDefinition | undefined): void {
   if (file === undefined) return;
   if (!scans(flow)) throw new WeirError('input', '--sarif needs an iterative flow, or a flow that ends in one.');
-  const isFolder = (path: string) => statSync(path, { throwIfNoEntry: false })?.isDirectory();
-  if (isFolder(file) || !isFolder(dirname(file)))
-    throw new WeirError('input', `--sarif needs a file in a folder that exists, and ${file} is none.`);
+  checkWritable(file);
 }
 
 export async function writeSarif(file: string | undefined, result: RunResult, terminal: Terminal): Promise<void> {

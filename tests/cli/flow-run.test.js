@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { commandLine, until, WEIR } from '../support/command.js';
@@ -17,6 +17,14 @@ describe('output', () => {
     expect(stderr).toMatch(/started: a\ncompleted: a .*\nstarted: b\n/);
     expect(stderr).toMatch(/sample completed .* 3 model calls/);
     expect(stderr).not.toContain('\x1b');
+  });
+
+  test('a task that is skipped, or waits for a person, is not said to have started', async () => {
+    const flow = dag(task('a'), task('skipped', { when: 'false' }), task('asks', { approval_required: true }));
+    const weir = await commandLine({ files: { 'one.yaml': flow }, model: echo });
+    const { stderr } = await weir.run(ONE);
+    expect(stderr.match(/^started: .*/gm)).toEqual(['started: a']);
+    expect(stderr).toMatch(/^waiting: asks/m);
   });
 
   test('--json gives the documented result, and shared flags may stand before the command', async () => {
@@ -152,6 +160,7 @@ test.each([
   [['flow'], /Name one of the commands/],
   [[...ONE, '--param', 'novalue'], /name=value/],
   [[...ONE, '--param', '__proto__=x'], /no parameter "__proto__"/],
+  [['flow', 'run', 'security-audit', '-p', 'target_dir='], /target_dir=.*empty/],
   [[...ONE, '--concurrency', '0'], /whole number/],
   [[...ONE, '--max-cost', '1,50'], /US dollars/],
   [[...ONE, '--allow', 'writ'], /Choose from/],
@@ -187,6 +196,21 @@ test('a relative target_dir that a mandate hands to a file tool leads to the wor
   });
   const { stdout } = await weir.run(['flow', 'run', 'list.yaml', '--param', 'target_dir=shop']);
   expect(stdout).toMatch(/main\.py/);
+});
+
+test.each([
+  ['flow', 'run', 'security-scan', '--sarif'],
+  ['auto', 'Brief me', '--out'],
+])('%s refuses a file that cannot be made before it calls a model, and leaves no empty one', async (...args) => {
+  const weir = await commandLine({ files, model: echo });
+  symlinkSync('gone/out.json', join(weir.cwd, 'link.json'));
+  for (const file of ['link.json', `${'long'.repeat(100)}.json`]) {
+    const { status, stderr } = await weir.run([...args, file]);
+    expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining('cannot be written') });
+  }
+  expect(weir.server.requests).toEqual([]);
+  await weir.run([...args, 'out.json', '--run-id', 'no good']);
+  expect(existsSync(join(weir.cwd, 'out.json'))).toBe(false);
 });
 
 test('the config in use is no source for a report', async () => {

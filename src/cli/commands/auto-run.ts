@@ -1,5 +1,5 @@
-import { accessSync, constants, existsSync, realpathSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, extname } from 'node:path';
+import { existsSync, realpathSync, writeFileSync } from 'node:fs';
+import { extname } from 'node:path';
 import { WeirError } from '../../base/errors.ts';
 import type { RunSpec } from '../../journal/types.ts';
 import type { Envelope, Mode } from '../../pipeline/envelope.ts';
@@ -12,6 +12,7 @@ import type { Runs } from '../../runtime/runs.ts';
 import { EXIT, EXIT_FOR_RUN } from '../exit-status.ts';
 import type { StartFlags } from '../flags.ts';
 import { followRun } from '../follow-run.ts';
+import { checkWritable } from '../output-file.ts';
 import type { Presentation } from '../presenters.ts';
 import { readInput } from '../read-input.ts';
 import type { Terminal } from '../terminal.ts';
@@ -104,11 +105,8 @@ function writerFor(out: string, mode: Mode): (envelope: Envelope) => string | un
   const writers: Partial<Record<string, typeof deliverableFile>> = mode === 'flow' ? FLOW_WRITERS : WRITERS;
   const writer = writers[extname(out).toLowerCase()];
   if (!writer) throw new WeirError('input', `--out must end in one of: ${Object.keys(writers).join(', ')}.`);
-  try {
-    accessSync(existsSync(out) ? out : `${dirname(out)}/`, constants.W_OK);
-    if (!statSync(out, { throwIfNoEntry: false })?.isDirectory()) return writer;
-  } catch {}
-  throw new WeirError('input', `${out} cannot be written. Its folder must exist and be writable.`);
+  checkWritable(out);
+  return writer;
 }
 
 function refuseToOverwrite(out: string, sources: SourceText[]): void {

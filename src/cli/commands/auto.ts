@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { withStartFlags } from '../flags.ts';
+import { repeated, withStartFlags } from '../flags.ts';
 import type { Terminal } from '../terminal.ts';
 
 export function define(auto: Command, terminal: Terminal): void {
@@ -13,7 +13,7 @@ export function define(auto: Command, terminal: Terminal): void {
     .option(
       '--file <path>',
       'a source file or folder; repeat it for more. Text may be piped in, and "-" waits for stdin',
-      (path: string, earlier: string[] = []) => [...earlier, path],
+      repeated,
     )
     .option('--out <path>', 'also write the result, as .md, .html or .json; a flow also as .yaml');
   withStartFlags(auto).action(async (words: string[], flags) =>

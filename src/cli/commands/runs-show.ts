@@ -10,6 +10,7 @@ import { table } from '../columns.ts';
 import { remarkOn, showStatus } from '../event-lines.ts';
 import { grouped, showCost, showDate, showTime } from '../figures.ts';
 import type { RunFlags } from '../flags.ts';
+import { checkWritable } from '../output-file.ts';
 import { presentStored } from '../presenters.ts';
 import { writeReport } from '../report-file.ts';
 import { concerns, nextSteps, summaryLine } from '../run-report.ts';
@@ -28,6 +29,7 @@ interface ShowFlags extends RunFlags {
 export function showRun(id: string, flags: ShowFlags, terminal: Terminal): Promise<void> {
   return withRunner(flags, terminal, async ({ runs }) => {
     const result = await runs.result(id);
+    for (const file of [flags.sarif, flags.html]) if (file !== undefined) checkWritable(file);
     await writeSarif(flags.sarif, result, terminal);
     if (flags.html !== undefined) await writeReport(flags.html, runs, id, terminal);
     if (terminal.json && flags.task === undefined && !flags.audit) return terminal.printJson(result);

@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
-import { withStartFlags } from '../flags.ts';
+import { repeated, withStartFlags } from '../flags.ts';
 import type { Terminal } from '../terminal.ts';
 
 const FILE = 'a workflow as JSON, of either version, or an envelope that holds one';
 const actions = () => import('./workflow-actions.ts');
-const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
 
 export function define(workflow: Command, terminal: Terminal): void {
   workflow
