@@ -12,9 +12,15 @@ export interface Epoch {
   epoch: number;
 }
 
+/** A worker's hold on one job. */
+export interface Holder {
+  ticket: number;
+  id: string;
+}
+
 export interface Writer extends Epoch {
-  /** A worker's hold on one job. Without it, the writer is the run's owner or its dispatcher. */
-  holder?: { ticket: number; id: string };
+  /** Without it, the writer is the run's owner or its dispatcher. */
+  holder?: Holder;
   /** Counts the writer's batches, so that one whose answer was lost can be sent again. */
   serial?: number;
 }

@@ -47,7 +47,6 @@ export class Database {
   private readonly pool: pg.Pool;
   private readonly reserve: pg.Pool;
   private readonly settings: pg.ClientConfig;
-  private readonly statementNames = new Map<string, string>();
   private reached = false;
   patienceMs: number;
 
@@ -72,16 +71,19 @@ export class Database {
     this.settings = {
       connectionString: url,
       application_name: options.name ?? 'weir',
-      idle_in_transaction_session_timeout: Math.ceil(options.silenceMs ?? 20_000),
       connectionTimeoutMillis: 15_000,
       keepAlive: true,
       keepAliveInitialDelayMillis: 10_000,
     };
     const { host, port, database } = new driver.Client(this.settings);
     this.label = `${host}:${port}/${database}`;
+    // Not sent as parameters of the connection, which a pooler would refuse. A side effect relies on the sync.
+    const prepare = `SET idle_in_transaction_session_timeout = ${options.silenceMs ?? 20_000};
+      SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+    const verify: pg.PoolConfig['verify'] = (client, done) => client.query(prepare).then(() => done(), done);
     // A broken connection shows in the next query on it.
     const poolOf = (max: number): pg.Pool =>
-      new driver.Pool({ ...this.settings, max, allowExitOnIdle: true })
+      new driver.Pool({ ...this.settings, max, verify, allowExitOnIdle: true })
         .on('error', () => {})
         .on('connect', (client) => client.on('error', () => {}));
     this.pool = poolOf(8);
@@ -140,8 +142,7 @@ export class Database {
 
   private queryOn(client: pg.Pool | pg.ClientBase): Query {
     return async (text, values) => {
-      if (values && !this.statementNames.has(text)) this.statementNames.set(text, digest(text));
-      const { rows } = await this.guarded(client.query({ text, values, name: this.statementNames.get(text) }));
+      const { rows } = await this.guarded(client.query({ text, values, name: values && digest(text) }));
       this.reached = true;
       return rows;
     };
@@ -153,7 +154,7 @@ export class Database {
       const passing = !(error instanceof this.driver.DatabaseError) || PASSING.test(code);
       const message = `The database ${this.label} cannot be used: ${messageOf(error) || code}.`;
       throw passing
-        ? new Outage('storage', `${message} Check that it is running, and the URL.`, { cause: error })
+        ? new Outage('storage', `${message} Check that it is running, the URL and PGPASSWORD.`, { cause: error })
         : new WeirError('storage', message, { cause: error });
     });
   }

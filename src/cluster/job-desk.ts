@@ -13,6 +13,11 @@ import { openWorkerBench, type Site, type WorkerBench } from './worker-bench.ts'
 /** A run's models and MCP servers stay open for this long after its last job here. */
 const IDLE_MS = 30_000;
 
+/** Only this explains a refused write to a job that is still the worker's. */
+const LOST_WRITES =
+  'The database has lost writes that it had confirmed, as in a failover to a replica that lagged. ' +
+  'A resume may repeat the latest calls.';
+
 /** Does the jobs that reach one worker. */
 export class JobDesk {
   private readonly held = new Map<number, AbortController>();
@@ -47,7 +52,7 @@ export class JobDesk {
         this.carryOut(taken.job, shared, new JobLog(db, { ...at, holder }, shared.events), controller.signal),
       );
     } catch (error) {
-      if (!(error instanceof Replaced)) await breakJob(db.query, ticket, this.blame(error)).catch(this.onFault);
+      await breakJob(db.query, holder, error instanceof Replaced ? LOST_WRITES : this.blame(error)).catch(this.onFault);
     } finally {
       this.held.delete(ticket);
     }

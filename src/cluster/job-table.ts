@@ -4,7 +4,7 @@
  */
 import type { Job } from '../engine/machine.ts';
 import type { ApprovalRequest } from '../journal/events.ts';
-import type { Epoch, JobEnded } from './batch.ts';
+import type { Epoch, Holder, JobEnded } from './batch.ts';
 import type { Query } from './database.ts';
 import { keyOf } from './schema.ts';
 import type { Ticket } from './workflow.ts';
@@ -131,8 +131,8 @@ export async function standingOf(query: Query, held: number[]): Promise<Map<numb
   return new Map(rows.map((row) => [row.ticket, row]));
 }
 
-/** For a job whose own log can no longer be written. */
-export async function breakJob(query: Query, ticket: number, reason: string): Promise<void> {
-  const update = `UPDATE weir.jobs SET state = 'broken', result = $2 WHERE ticket = $1 AND state = 'held'`;
-  await query(update, [ticket, JSON.stringify(reason)]);
+/** For a job whose own log can no longer be written. It does nothing to one that has been taken from `holder`. */
+export async function breakJob(query: Query, { ticket, id }: Holder, reason: string): Promise<void> {
+  const update = `UPDATE weir.jobs SET state = 'broken', result = $3 WHERE ticket = $1 AND holder = $2 AND state = 'held'`;
+  await query(update, [ticket, id, JSON.stringify(reason)]);
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Database, LOCKS, type Query } from './database.ts';
 
 /** In a query on `weir.runs`: whether a process holds the run's lock. */
@@ -39,11 +40,16 @@ export class OwnerLock {
     await this.session?.end();
   }
 
+  /** The server may keep the lock for the broken connection until it finds that dead too. */
+  private async regain(): Promise<void> {
+    while (!this.released && !(await this.acquire().catch(() => false))) await sleep(1000, undefined, { ref: false });
+  }
+
   private acquire(): Promise<boolean> {
     return this.db.retrying(async () => {
       if (this.released) return false;
       let held = false;
-      const session = await this.db.session(() => held && this.acquire().catch(() => {}));
+      const session = await this.db.session(() => held && this.regain());
       try {
         await session.query(`${SETTINGS}; SELECT pg_advisory_lock(${LOCKS.owner}, ${this.run})`);
         held = !this.released;

@@ -6,7 +6,10 @@ interface Entry<T> {
   timer?: NodeJS.Timeout;
 }
 
-/** What a worker keeps for each run that it is working on. It is closed once it has gone unused for `idleMs`. */
+/**
+ * What a worker keeps for each run that it is working on. It is closed once it has gone unused for `idleMs`. One that
+ * fails to open is not kept.
+ */
 export class PerSitting<T> {
   private readonly entries = new Map<string, Entry<T>>();
 
@@ -22,8 +25,12 @@ export class PerSitting<T> {
     this.entries.set(name, entry);
     clearTimeout(entry.timer);
     entry.users++;
+    const value = await entry.value.catch((error: unknown) => {
+      this.entries.delete(name);
+      throw error;
+    });
     try {
-      return await work(await entry.value);
+      return await work(value);
     } finally {
       if (--entry.users === 0) entry.timer = setTimeout(() => this.drop(name), this.idleMs).unref();
     }

@@ -1,5 +1,5 @@
-import { isAbsolute, relative, sep } from 'node:path';
 import type { Config } from '../config/types.ts';
+import { contains } from '../tools/workspace-path.ts';
 import type { Query } from './database.ts';
 
 /** What a worker offers. */
@@ -79,10 +79,7 @@ export async function sweep(query: Query): Promise<void> {
 }
 
 export function serves({ workspaces }: Profile, workspace: string): boolean {
-  return workspaces.some((folder) => {
-    const path = relative(folder, workspace);
-    return path.split(sep)[0] !== '..' && !isAbsolute(path);
-  });
+  return workspaces.some((folder) => contains(folder, workspace));
 }
 
 /** The names that mean nothing without this config: its aliases, and the providers that are not built in. */

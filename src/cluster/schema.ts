@@ -58,6 +58,7 @@ export const keyOf = (text: string): string => digest(JSON.stringify(text));
 export async function migrate(db: Database): Promise<string> {
   const found = await formatOf(db, db.query);
   if (found.version === MIGRATIONS.length) return found.id;
+  if (found.version === 0) await checkEncoding(db);
   return db.locked(LOCKS.schema, '', async (query) => {
     const { version } = await formatOf(db, query);
     const [schema] = await query(`SELECT FROM pg_namespace WHERE nspname = 'weir'`);
@@ -66,6 +67,18 @@ export async function migrate(db: Database): Promise<string> {
     await query('UPDATE weir.format SET version = $1', [MIGRATIONS.length]);
     return (await formatOf(db, query)).id;
   });
+}
+
+/** Any other would refuse a reply with the wrong character in it, after the call had been paid for. */
+async function checkEncoding(db: Database): Promise<void> {
+  const [other] = await db.query<{ name: string }>(
+    `SELECT name FROM current_setting('server_encoding') AS name WHERE name NOT IN ('UTF8', 'SQL_ASCII')`,
+  );
+  if (!other) return;
+  throw new WeirError(
+    'storage',
+    `${db.label} has the encoding ${other.name}, which cannot hold all text. Use a database made with ENCODING 'UTF8'.`,
+  );
 }
 
 async function formatOf(db: Database, query: Query): Promise<{ version: number; id: string }> {

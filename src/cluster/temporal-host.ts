@@ -23,6 +23,8 @@ const LITERAL_KEY =
   'The flow has an "api_key" written out. Keys are never stored, so no worker can get it. ' +
   'Write it as ${VARIABLE} and set that on the workers, or put the key in their config. Then start the run anew.';
 
+const OWN_WORKTREE = 'An improve run works in a git worktree on one machine. Resume it there, without --temporal.';
+
 const DESERTED: Ended = {
   status: 'failed',
   reason:
@@ -96,7 +98,8 @@ export class TemporalRun {
   }
 
   private async obstacle(): Promise<Ended | undefined> {
-    const { flow } = this.sitting.bench.spec;
+    const { flow, kind } = this.sitting.bench.spec;
+    if (kind === 'improve') return { status: 'failed', reason: OWN_WORKTREE };
     if (flow && needsKeys(withoutKeys(flow))) return { status: 'failed', reason: LITERAL_KEY };
     const { namespace } = this.workflows.settings;
     if ((await readRoster(this.query, namespace)).some(({ ready }) => ready)) return undefined;

@@ -62,7 +62,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const temporal = temporalSettings(options.temporal, runner.env);
   const offer = { models: modelsOf(runner), workspaces: workspaces.map(existingFolder).sort() };
   const deadAfterMs = Math.round(deadAfter * 1000);
-  if (!(deadAfterMs >= 2000)) throw new WeirError('input', 'A worker needs at least 2 seconds for --dead-after.');
+  // The roster forgets a worker after a day.
+  if (!(deadAfter >= 2 && deadAfter <= 86_400)) throw new WeirError('input', '--dead-after must be from 2s to 24h.');
   const [{ NativeConnection, Worker }, activity] = await loadWorkerSdk();
 
   const id = randomBytes(8).toString('hex');

@@ -130,6 +130,7 @@ test('a flag that is missing or malformed is named', async () => {
     [['runs', 'list', '--database', ''], 'must be a URL'],
     [['runs', 'list', ...both, '--temporal', 'https://localhost:7233'], 'HOST:PORT'],
     [['worker'], 'needs --temporal'],
+    [['worker', ...both, '--dead-after', '1000h'], '--dead-after'],
     [['worker', ...both, '--workspace', 'nowhere'], 'not a folder'],
   ]) {
     expect(await weir.run(args)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });

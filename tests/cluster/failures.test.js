@@ -127,3 +127,23 @@ test('a side effect that a killed worker had begun is put to a person, not repea
   expect((await runner.resume('r')).output).toContain('chose not to repeat');
   expect(shop.sent()).toEqual(['once']);
 });
+
+test('a database that has lost a confirmed write stops the run, resumably', async () => {
+  const { database, go, running, runner, expectNothingLostOrRepeated } = await midway();
+  // As after a failover to a replica that lagged.
+  await sql(database, `UPDATE weir.jobs SET writes = writes - 2 WHERE key = '"t0#1"'`);
+  go.open();
+  expect(await running).toMatchObject({ status: 'failed', error: expect.stringContaining('has lost writes') });
+  await expectNothingLostOrRepeated(runner.resume('r'));
+});
+
+test('a worker that once failed to read a run tries again', async () => {
+  const { runner, again, database, addWorker } = await newCluster(servers, () => 'done');
+  const worker = await addWorker('one');
+  const rename = (from, to) => sql(database, `ALTER TABLE weir.specs RENAME ${from} TO ${to}`);
+  const host = (sitting) => rename('data', 'away').then(() => runner.options.host(sitting));
+  const running = again({ host }).run([task('a')]);
+  await until(() => worker.output.includes('does not exist'));
+  await rename('away', 'data');
+  expect(await running).toMatchObject({ status: 'completed' });
+});

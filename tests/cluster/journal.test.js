@@ -13,8 +13,8 @@ const SPEC = { name: 'test', kind: 'dag', plan: { machine: 'dag', shape: {} } };
 const warning = (message) => ({ type: 'warning', message, at: 0 });
 const messagesIn = async (journal) => (await journal.events('r')).events.map(({ message }) => message);
 
-async function open(url) {
-  const journal = await PostgresJournal.open(url);
+async function open(url, options) {
+  const journal = await PostgresJournal.open(url, options);
   onTestFinished(() => journal.close());
   return journal;
 }
@@ -38,14 +38,18 @@ async function runWithJobs(url, count) {
   return { journal, owner, at, logs: await Promise.all((await issueJobs(db.query, at.run, issues)).map(hold)) };
 }
 
-/** A way to the database that, once `cutEvery` is set, drops the connection in place of every so-manieth answer. */
+/**
+ * A way to the database that, once `cutEvery` is set, drops the connection in place of every so-manieth answer.
+ * `ends` has the two sockets and the first message of each connection.
+ */
 async function flakyLink(url) {
-  const link = { cuts: 0 };
+  const link = { cuts: 0, ends: [] };
   let answers = 0;
   const proxy = createServer((near) => {
     const far = connect(servers.postgres.port, '127.0.0.1').setNoDelay();
     for (const socket of [near, far]) socket.on('error', () => {}).on('close', () => near.destroy() && far.destroy());
     near.setNoDelay().pipe(far);
+    near.once('data', (opening) => link.ends.push({ near, far, opening }));
     far.on('data', (data) => {
       if (!link.cutEvery || ++answers % link.cutEvery !== 0) return near.write(data);
       link.cuts++;
@@ -136,6 +140,57 @@ test('an owner keeps its run through a crash of the database', async () => {
   expect(await messagesIn(journal)).toEqual(['meanwhile']);
 });
 
+test('a commit survives a crash of a database that is tuned not to wait for its disk', async () => {
+  const url = await servers.postgres.newDatabase();
+  await sql(url, `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET synchronous_commit = off`);
+  const { journal, owner } = await runWithJobs(url, 0);
+  await sql(url, 'CHECKPOINT');
+  owner.append(warning('a side effect begins'));
+  await owner.committed({ sync: true });
+  await servers.postgres.crash();
+  await servers.postgres.start();
+  expect(await messagesIn(journal)).toEqual(['a side effect begins']);
+});
+
+test('an owner whose connection broke gets its lock back, however late the server notices', async () => {
+  const url = await servers.postgres.newDatabase();
+  const link = await flakyLink(url);
+  await runWithJobs(link.url, 0);
+  const locks = (granted) =>
+    sql(url, `SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted = $1`, [granted]);
+  const [{ pid }] = await locks(true);
+  const [{ port }] = await sql(url, 'SELECT client_port AS port FROM pg_stat_activity WHERE pid = $1', [pid]);
+  const { near, far } = link.ends.find((ends) => ends.far.localPort === port);
+  near.removeAllListeners('close').destroy();
+  const [first] = await until(async () => ((await locks(false)).length > 0 ? locks(false) : undefined));
+  await until(async () => !(await locks(false)).some((waiter) => waiter.pid === first?.pid));
+  far.destroy();
+  await until(async () => (await locks(true)).some((holder) => holder.pid !== pid));
+  await expect((await open(url)).claim('r')).rejects.toMatchObject({ code: 'conflict' });
+});
+
+test('a connection opens with no parameter that a pooler such as PgBouncer would refuse', async () => {
+  const link = await flakyLink(await servers.postgres.newDatabase());
+  await runWithJobs(link.url, 1);
+  const parameters = link.ends.flatMap(({ opening }) => opening.subarray(8, -2).toString().split('\0'));
+  expect(new Set(parameters.filter((_text, index) => index % 2 === 0))).toEqual(
+    new Set(['user', 'database', 'application_name', 'client_encoding']),
+  );
+});
+
+test('a transaction that falls silent loses its lock', async () => {
+  const url = await servers.postgres.newDatabase();
+  const [other, frozen] = [await open(url), await open(url, { silenceMs: 500, patienceMs: 0 })];
+  const silent = frozen.db.locked(1, 'name', () => other.db.locked(1, 'name', async () => {}));
+  await expect(silent).rejects.toMatchObject({ code: 'storage' });
+});
+
+test('a database that cannot hold every character is refused before anything is stored in it', async () => {
+  const url = await servers.postgres.newDatabase();
+  await sql(url, `CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0`);
+  await expect(open(url.replace(/\w+$/, 'latin'))).rejects.toThrow(/LATIN1.*UTF8/);
+});
+
 test('a space keeps any names and values, in the order in which they were first set', async () => {
   const { logs } = await runWithJobs(await servers.postgres.newDatabase(), 1);
   const text = fc.oneof(
@@ -161,7 +216,7 @@ test('a space keeps any names and values, in the order in which they were first 
 
 test('processes that open a new database together agree on it', async () => {
   const url = await servers.postgres.newDatabase();
-  const journals = await Promise.all([url, url, url, url].map(open));
+  const journals = await Promise.all([url, url, url, url].map((each) => open(each)));
   expect(new Set(journals.map(({ id }) => id)).size).toBe(1);
 });
 
@@ -179,6 +234,7 @@ test('no message repeats a password', async () => {
   const url = await servers.postgres.newDatabase();
   const cases = [
     [url.replace(PASSWORD, 'hunter2'), 'authentication failed'],
+    [url.replace(`:${PASSWORD}`, ''), 'PGPASSWORD'],
     [`${url}-missing`, 'does not exist'],
     [`postgres://weir:hunter2@127.0.0.1:${await freePort()}/weir`, 'Check that it is running'],
     ['postgres://weir:1/hunter2@127.0.0.1/weir', 'Percent-encode'],

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { Router } from '../../src/cluster/routing.ts';
+import { improveSpec } from '../../src/improve/spec.ts';
+import { consent, PROJECT, repository } from '../improve/support.js';
 import { call, task, tempFolder } from '../support/runs.js';
 import { newCluster, numbered, useServers } from './fixture.js';
 
@@ -64,6 +66,20 @@ test('a task goes only to a worker that has its model, workspace and key, and a 
   expect(await errorOf(handoff(model.url, '${NO_KEY}'), { input: 'hi' })).toContain('NO_KEY');
   expect(await errorOf(handoff(model.url, 'sk-written-out'), { input: 'hi' })).toContain('${VARIABLE}');
   expect(model.calls).toHaveLength(before);
+});
+
+test('an improve run is kept from the workers, and goes on here', async () => {
+  const { runner, again, addWorker, workspace } = await newCluster(servers, () => '{"findings": []}', {
+    files: PROJECT,
+    config: { commands: { test: ['true'] } },
+  });
+  const { git } = repository(workspace);
+  await addWorker('one', { args: [] });
+  const refused = await runner.start(await improveSpec({ target: workspace, cycles: 1 }, runner));
+  expect(refused).toMatchObject({ status: 'failed', error: expect.stringContaining('without --temporal') });
+  expect(git('branch', '--list', 'weir/*')).toBe('');
+  const resumed = await again({ host: undefined }).runner.resume(refused.run_id, { onApproval: consent });
+  expect(resumed.status).toBe('completed');
 });
 
 test('a job that worker after worker of one queue declines goes to another queue, and then nowhere', () => {
