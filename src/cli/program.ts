@@ -65,6 +65,8 @@ export async function runProgram(args: string[]): Promise<void> {
 
 function usageError({ code, message }: CommanderError): WeirError {
   if (code === 'commander.help') return new WeirError('input', 'Name one of the commands.');
+  if (message.includes("unknown command 'run'") && message.includes('runs'))
+    return new WeirError('input', 'There is no command "run". Did you mean "weir flow run"?');
   const sentence = message.replace(/^error: (.)/, (_all, first: string) => first.toUpperCase());
   return new WeirError('input', `${sentence}\nAdd --help to see how the command is used.`);
 }

@@ -157,6 +157,7 @@ test.each([
   [['flow', 'run', 'desk.yaml'], /needs a request/],
   [['flow', 'run'], /Missing required argument/],
   [['flow', 'rnu'], /Did you mean run/],
+  [['run', 'one.yaml'], /weir flow run/],
   [['flow'], /Name one of the commands/],
   [[...ONE, '--param', 'novalue'], /name=value/],
   [[...ONE, '--param', '__proto__=x'], /no parameter "__proto__"/],
@@ -211,6 +212,14 @@ test.each([
   expect(weir.server.requests).toEqual([]);
   await weir.run([...args, 'out.json', '--run-id', 'no good']);
   expect(existsSync(join(weir.cwd, 'out.json'))).toBe(false);
+});
+
+test.each(['run', 'check'])('flow %s names the command that a workflow needs, in one line', async (verb) => {
+  const workflow = { nodes: [{ id: 'a', type: 'flat_response', config: { template: 'Hi' } }], edges: [] };
+  const weir = await commandLine({ files: { 'w.json': workflow }, model: echo });
+  const { status, stdout, stderr } = await weir.run(['flow', verb, 'w.json']);
+  expect(status).toBe(2);
+  expect((stdout + stderr).match(/error: .*/g)).toEqual([expect.stringContaining(`weir workflow ${verb}`)]);
 });
 
 test('the config in use is no source for a report', async () => {

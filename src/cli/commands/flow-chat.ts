@@ -16,7 +16,7 @@ import { type FlowRunFlags, flowToRun } from './flow-run.ts';
 
 /** Each turn is a run of its own, which starts at the node that gave the last reply. */
 export async function chat(name: string, flags: FlowRunFlags, terminal: Terminal): Promise<void> {
-  const { flow, given } = flowToRun(name, flags, terminal);
+  const { flow, given } = await flowToRun(name, flags, terminal);
   if (flow.kind !== 'handoff')
     throw new WeirError(
       'input',

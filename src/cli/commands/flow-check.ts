@@ -10,28 +10,30 @@ import { counted } from '../figures.ts';
 import type { SharedFlags, WorkspaceFlags } from '../flags.ts';
 import { bold, dim, joined, lines, paint, type Text } from '../styled-text.ts';
 import type { Terminal } from '../terminal.ts';
+import { workflowHint } from '../workflow-hint.ts';
 
 interface CheckFlags extends SharedFlags, Pick<WorkspaceFlags, 'allow'> {
   param?: Record<string, string>;
 }
 
-export function checkFlows(names: string[], flags: CheckFlags, terminal: Terminal): void {
+export async function checkFlows(names: string[], flags: CheckFlags, terminal: Terminal): Promise<void> {
   const config = loadConfig({ file: flags.config });
-  const flows = names.map((name) => examine(name, flags, config));
+  const flows = await Promise.all(names.map((name) => examine(name, flags, config)));
   const valid = flows.every((flow) => flow.valid);
   terminal.result({ valid, flows }, () => joined(flows.map(describe), '\n\n'));
   if (!valid) process.exitCode = EXIT.badInput;
 }
 
-function examine(given: string, { param, allow }: CheckFlags, config: Config) {
+async function examine(given: string, { param, allow }: CheckFlags, config: Config) {
   const { flow, problems: written } = checkFlowFile(given, param, { catalogue: { ...config, tools: [] } });
   const { endpoints = [], grants = [], problems: paths = [] } = flow ? surveyFlow(flow, config, allow) : {};
-  const problems = [...written, ...paths.map((problem) => ({ ...problem, file: problem.file ?? given }))];
+  const hint = flow ? undefined : await workflowHint(given, 'check');
+  const problems = [...(hint ?? written), ...paths.map((problem) => ({ ...problem, file: problem.file ?? given }))];
   const valid = problems.every(({ severity }) => severity !== 'error');
   return { file: given, name: flow?.name, kind: flow?.kind, valid, problems, endpoints, grants };
 }
 
-function describe({ file, kind, valid, problems, endpoints, grants }: ReturnType<typeof examine>): Text {
+function describe({ file, kind, valid, problems, endpoints, grants }: Awaited<ReturnType<typeof examine>>): Text {
   const count = (severity: string): string[] => {
     const found = problems.filter((problem) => problem.severity === severity).length;
     return found > 0 ? [counted(found, severity)] : [];
