@@ -1,4 +1,5 @@
-import type { FlowDefinition, Template } from '../flow/types.ts';
+import { showTemplate } from '../flow/expression.ts';
+import type { FlowDefinition } from '../flow/types.ts';
 import type { RunSpec, RunSummary } from '../journal/types.ts';
 import type { ListedRun, RunDetail } from './shapes.ts';
 
@@ -36,7 +37,7 @@ function outline(flow: FlowDefinition | undefined, prefix = ''): Outline {
       briefs: flow.nodes.map(({ id, model_name, system_prompt }) => ({
         id: prefix + id,
         role: model_name,
-        mandate: written(system_prompt),
+        mandate: showTemplate(system_prompt ?? ''),
       })),
       routes: flow.edges.map(({ from, to }) => ({ from: prefix + from, to: prefix + to })),
     };
@@ -46,14 +47,9 @@ function outline(flow: FlowDefinition | undefined, prefix = ''): Outline {
     const role = task.flow ? `flow ${task.flow.definition.name}` : task.specialist;
     const routes = (task.back_edges ?? []).map(({ target }) => ({ from: id, to: prefix + target }));
     return [
-      { briefs: [{ id, role, mandate: written(task.mandate) }], routes },
+      { briefs: [{ id, role, mandate: showTemplate(task.mandate) }], routes },
       outline(task.flow?.definition, `${id}/`),
     ];
   });
   return { briefs: parts.flatMap(({ briefs }) => briefs), routes: parts.flatMap(({ routes }) => routes) };
-}
-
-function written(template: Template = ''): string {
-  if (typeof template === 'string') return template;
-  return template.map((part) => (typeof part === 'string' ? part : `{{ ${part.expression} }}`)).join('');
 }

@@ -58,6 +58,22 @@ describe('hostile model output', () => {
     expect(visits).toEqual([]);
   });
 
+  it('loses no words where Markdown would drop them', async () => {
+    const text = [
+      '[Verdict]: unsafe',
+      '[^1]: an aside',
+      '| Line | Code |\n|---|---|\n| 7 | `admin || guest` |',
+      'It takes 5~10 or 20~30 days.\nOwner: none',
+    ].join('\n\n');
+    const { weir, go, side } = await openPage({ files: { 'f.json': dag([task('a')]) }, model: () => text });
+    await weir.run(RUN);
+    await go('run?id=r');
+    await side.getByRole('table').waitFor();
+    const shown = await side.locator('.prose').innerText();
+    for (const words of ['[Verdict]: unsafe', 'an aside', 'guest', '5~10 or 20~30 days.\nOwner'])
+      expect(shown).toContain(words);
+  });
+
   it('is shown plain where its Markdown would stall or overflow the page', async () => {
     const texts = {
       lists: `${'- '.repeat(1400)}end\n\n`.repeat(30).trim(),

@@ -66,6 +66,7 @@ describe('watching a run', () => {
     expect(await page.locator('.node').count()).toBe(1);
     expect(await rows.count()).toBeLessThan(50);
     await side.getByLabel('Status').selectOption('failed');
+    expect(await rows.count()).toBe(1);
     await rows.filter({ hasText: 't777' }).click();
     await side.getByText(/No such luck/).waitFor();
   });

@@ -161,7 +161,6 @@ function Canvas({ nodes, edges: given, room, onBackgroundClick, children }: Diag
     type: 'line',
     source: from,
     target: to,
-
     data: { ...(drawing.edges[place] as Drawing['edges'][number]), text: label, tone },
   }));
   return (

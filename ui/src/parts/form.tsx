@@ -96,7 +96,15 @@ export function KeepTranscripts({ usually }: { usually?: boolean }) {
 
 /** The model and the limits. `settingsFrom` reads them. */
 export function SettingsFields({ budget = {} }: { budget?: Budget }) {
-  const limit = { type: 'number', min: 0, step: 'any', placeholder: 'No limit' };
+  // A limit that is left blank stays as it was, whether it came from the run or from a default.
+  const limit = (name: keyof Budget) => ({
+    name,
+    type: 'number',
+    min: 0,
+    step: 'any',
+    defaultValue: budget[name],
+    placeholder: String(budget[name] ?? 'Optional'),
+  });
   return (
     <>
       <Field
@@ -106,9 +114,9 @@ export function SettingsFields({ budget = {} }: { budget?: Budget }) {
         hint="Takes the place of every model that the flow names."
       />
       <div className="field-row">
-        <Field name="tokens" label="Token limit" defaultValue={budget.tokens} {...limit} />
-        <Field name="cost" label="Cost limit, $" defaultValue={budget.cost} {...limit} />
-        <Field name="seconds" label="Time limit, s" defaultValue={budget.seconds} {...limit} />
+        <Field label="Token limit" {...limit('tokens')} />
+        <Field label="Cost limit, $" {...limit('cost')} />
+        <Field label="Time limit, s" {...limit('seconds')} />
       </div>
     </>
   );

@@ -21,8 +21,9 @@ export function VirtualList<Item>({ name, items, className = '', row, isChosen, 
   const [place, setPlace] = useState(0);
   const id = useId();
   const active = Math.min(place, items.length - 1);
-  const first = Math.max(0, Math.floor(top / ROW) - SPARE_ROWS);
   const page = Math.ceil(height / ROW);
+  // A filter may have made the list shorter than the place that it is scrolled to.
+  const first = Math.max(0, Math.min(Math.floor(top / ROW), items.length - page) - SPARE_ROWS);
 
   const onKeyDown = (event: KeyboardEvent): void => {
     const steps: Record<string, number> = {

@@ -1,5 +1,5 @@
 import { Component, memo, type ReactNode, useState } from 'react';
-import ReactMarkdown, { type Components } from 'react-markdown';
+import ReactMarkdown, { type Components, type Options } from 'react-markdown';
 import remarkGfm from 'remark-gfm';
 import { json, number } from '../model/format.ts';
 import { Icon } from './icon.tsx';
@@ -24,6 +24,28 @@ const INERT: Components = {
   ),
 };
 
+interface Branch {
+  align?: unknown[] | null;
+  children?: Branch[];
+}
+
+/** A table would otherwise cut each row to the width of its head, and a `|` in a line of code makes a row wider. */
+function widenTables(node: Branch): void {
+  const { align, children = [] } = node;
+  if (align) align.length = Math.max(...children.map((row) => row.children?.length ?? 0));
+  for (const child of children) widenTables(child);
+}
+
+/** Markdown hides a line such as `[Verdict]: unsafe` as the definition of a link, and strikes out part of `5~10, 20~30`. */
+const PLUGINS: Options['remarkPlugins'] = [
+  [remarkGfm, { singleTilde: false }],
+  function keepEveryWord() {
+    const { micromarkExtensions } = this.data() as { micromarkExtensions: object[] };
+    micromarkExtensions.push({ disable: { null: ['definition', 'gfmFootnoteDefinition'] } });
+    return widenTables;
+  },
+];
+
 function isTame(text: string): boolean {
   if (text.length > MOST.characters) return false;
   const count = (part: string, pattern = MARKS): number => part.match(pattern)?.length ?? 0;
@@ -43,7 +65,7 @@ export const Markdown = memo(function Markdown({ text }: { text: string }) {
   return (
     <Fallback key={text} instead={plain}>
       <div className="prose">
-        <ReactMarkdown remarkPlugins={[remarkGfm]} components={INERT} urlTransform={(url) => url}>
+        <ReactMarkdown remarkPlugins={PLUGINS} components={INERT} urlTransform={(url) => url}>
           {text}
         </ReactMarkdown>
       </div>

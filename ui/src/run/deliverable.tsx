@@ -29,7 +29,6 @@ export function DeliverableView({ deliverable }: { deliverable: Deliverable }) {
 export function DeliverableFile({ deliverable: { files } }: { deliverable: Deliverable }) {
   return (
     <div className="scroll">
-      {' '}
       <Plain text={files[0]?.text ?? ''} />
     </div>
   );
