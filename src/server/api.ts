@@ -35,7 +35,7 @@ export function api(desk: Desk, page: PageFiles): Hono {
   app.get('/flows', async (c) => c.json({ folder, flows: await offeredFlows(folder) } satisfies FlowList));
   app.get('/flow', async (c) => {
     const { flow } = requests.read(requests.flowForm, c.req.query());
-    return c.json(await flowForm(folder, flow, desk.runner().config));
+    return c.json(await flowForm(folder, flow, desk.runner()));
   });
   app.get('/runs', async (c) => {
     return c.json((await runs.list(requests.read(requests.runList, c.req.query()))).map(listedRun));

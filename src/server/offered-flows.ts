@@ -1,11 +1,12 @@
 import { join } from 'node:path';
 import { WeirError } from '../base/errors.ts';
-import { Report } from '../config/problems.ts';
+import { type Problem, Report } from '../config/problems.ts';
 import { readText } from '../config/source.ts';
-import type { Config } from '../config/types.ts';
 import { flowGraph } from '../flow/graph.ts';
 import { type Checked, checkFlowFile, formatProblem } from '../flow/load.ts';
 import { shippedNames } from '../flow/locate.ts';
+import { allTools } from '../runtime/bench.ts';
+import type { Runner } from '../runtime/runner.ts';
 import { ripgrepPaths } from '../tools/ripgrep.ts';
 import type { FlowForm, OfferedFlow } from './shapes.ts';
 
@@ -31,16 +32,21 @@ export async function locateOffered(folder: string, ref: string): Promise<string
   throw new WeirError('input', `"${ref}" is neither a shipped flow nor a flow file under ${folder}.`);
 }
 
-export async function flowForm(folder: string, ref: string, config: Config): Promise<FlowForm> {
+export async function flowForm(folder: string, ref: string, runner: Runner): Promise<FlowForm> {
   const file = await locateOffered(folder, ref);
-  const checked = checkFlowFile(file);
+  const { config } = runner;
+  const tools = allTools(runner.equipment({})).map(({ name }) => name);
+  const checked = checkFlowFile(file, {}, { catalogue: { ...config, tools } });
   const { flow, problems } = checked;
+  const told = (wanted: Problem['severity']) =>
+    problems.filter(({ severity }) => severity === wanted).map(formatProblem);
   return {
     ...offer(ref, file === ref, checked),
     parameters: Object.entries(flow?.parameters ?? {}),
     graph: flow && flowGraph(flow),
     text: readText(checked.file, new Report()) ?? '',
-    errors: problems.filter(({ severity }) => severity === 'error').map((problem) => formatProblem(problem)),
+    errors: told('error'),
+    warnings: told('warning'),
     keepTranscripts: flow?.keep_transcripts ?? config.keep_transcripts,
   };
 }

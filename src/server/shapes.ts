@@ -64,6 +64,7 @@ export interface FlowForm extends OfferedFlow {
   /** The file, so that a person can read it before they trust it. */
   text: string;
   errors: string[];
+  warnings: string[];
   keepTranscripts: boolean;
 }
 

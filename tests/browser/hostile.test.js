@@ -70,7 +70,7 @@ describe('hostile model output', () => {
     await go('run?id=r');
     await side.getByRole('table').waitFor();
     const shown = await side.locator('.prose').innerText();
-    for (const words of ['[Verdict]: unsafe', 'an aside', 'guest', '5~10 or 20~30 days.\nOwner'])
+    for (const words of ['[Verdict]: unsafe', 'an aside', 'admin || guest', '5~10 or 20~30 days.\nOwner'])
       expect(shown).toContain(words);
   });
 

@@ -37,6 +37,13 @@ describe('the flows on offer', () => {
     }
   });
 
+  it('show their warnings and unknown personas, each at its line, before they are started', async () => {
+    const files = { 'f.yaml': 'tasks:\n  - id: a\n    specialist: analist\n    mandate: Fix issue #12\n' };
+    const { errors, warnings } = await (await served([], { files })).get('flow?flow=f.yaml');
+    expect(errors).toEqual([expect.stringMatching(/f.yaml:3:17: error: There is no persona "analist"/)]);
+    expect(warnings).toEqual([expect.stringMatching(/f.yaml:4:14: warning: YAML reads " #" as the start/)]);
+  });
+
   it('are the shipped ones alone in an empty folder', async () => {
     const { flows } = await (await served([])).get('flows');
     expect(flows.length).toBeGreaterThan(0);

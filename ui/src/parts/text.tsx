@@ -25,15 +25,23 @@ const INERT: Components = {
 };
 
 interface Branch {
-  align?: unknown[] | null;
+  type: string;
+  value?: string;
   children?: Branch[];
+  position?: Record<'start' | 'end', { offset?: number }>;
 }
 
-/** A table would otherwise cut each row to the width of its head, and a `|` in a line of code makes a row wider. */
-function widenTables(node: Branch): void {
-  const { align, children = [] } = node;
-  if (align) align.length = Math.max(...children.map((row) => row.children?.length ?? 0));
-  for (const child of children) widenTables(child);
+/** A table cuts each row to the width of its head, and a `|` in code makes a row wider. Its last cell takes the rest. */
+function keepWideRows({ type, children = [] }: Branch, source: string): void {
+  const width = children[0]?.children?.length ?? 0;
+  for (const row of children) {
+    if (type !== 'table') keepWideRows(row, source);
+    else if (row.children && row.children.length > width) {
+      const rest = source.slice(row.children[width - 1]?.position?.start.offset, row.position?.end.offset);
+      const value = rest.trim().replace(/^\||\|$/g, '');
+      row.children[width - 1] = { type: 'tableCell', children: [{ type: 'text', value }] };
+    }
+  }
 }
 
 /** Markdown hides a line such as `[Verdict]: unsafe` as the definition of a link, and strikes out part of `5~10, 20~30`. */
@@ -42,7 +50,7 @@ const PLUGINS: Options['remarkPlugins'] = [
   function keepEveryWord() {
     const { micromarkExtensions } = this.data() as { micromarkExtensions: object[] };
     micromarkExtensions.push({ disable: { null: ['definition', 'gfmFootnoteDefinition'] } });
-    return widenTables;
+    return (tree: Branch, file: unknown) => keepWideRows(tree, String(file));
   },
 ];
 

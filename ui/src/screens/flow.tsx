@@ -52,6 +52,7 @@ export function FlowScreen({ flow: ref }: { flow: string }) {
           <Kind kind={flow.kind} />
           {flow.description && <p>{flow.description}</p>}
         </header>
+        <Notice tone="waiting">{flow.warnings.join('\n\n')}</Notice>
         {flow.errors.length > 0 ? (
           <Notice>{flow.errors.join('\n\n')}</Notice>
         ) : (
