@@ -38,12 +38,22 @@ export function declareParameters(written: unknown, spelling: Source['spelling']
     if (!PARAMETER_NAME.test(name)) {
       report.error(path, 'The name of a parameter may have only letters, digits, "_", "-" and ".".', 'key');
     }
-    const { default: fallback, type = typeof (fallback ?? '') as Parameter['type'], ...rest } = draft ?? {};
+    const spelled = ['number', 'boolean'].includes(typeof draft?.default)
+      ? spelling?.([...path, 'default'])
+      : undefined;
+    // Digits that a number would lose, as in 01234, make an id.
+    const usual = /^\d+$/.test(spelled ?? '') ? 'string' : (typeof (draft?.default ?? '') as Parameter['type']);
+    const { default: fallback, type = usual, ...rest } = draft ?? {};
+    if (!draft?.type && /^\d+\.\d+0$/.test(spelled ?? '')) {
+      report.warn(
+        [...path, 'default'],
+        `${spelled} is read as ${fallback}. Put it in quotes to keep it, or add "type: number".`,
+      );
+    }
     const parameter: Parameter = { type, ...rest };
     parameters[name] = parameter;
     if (fallback === undefined) continue;
-    const spelled = type === 'string' && typeof fallback !== 'string' ? spelling?.([...path, 'default']) : undefined;
-    parameter.default = asType(type, spelled ?? fallback);
+    parameter.default = asType(type, type === 'string' ? (spelled ?? fallback) : fallback);
     if (parameter.default === undefined) report.error([...path, 'default'], wrongType(name, parameter, fallback));
   }
   return parameters;

@@ -25,21 +25,25 @@ export function readToml(written: string, report: Report): Source | undefined {
   }
   const table = (['flow', 'dag'] as const).find((name) => isRecord(root[name]));
   let positions: Map<string, Place> | undefined;
-  report.locate = (path, target) => {
+  const placeOf = (steps: readonly unknown[]) => {
     positions ??= findKeys(quoted);
+    return positions.get(steps.join('\0'));
+  };
+  const spelling = (path: Path) => (placeOf([table, ...path]) ?? placeOf(path))?.spelling;
+  report.locate = (path, target) => {
     const candidates = path.flatMap((_, cut) => {
       const start = path.slice(0, path.length - cut);
       return table ? [[table, ...start], start] : [start];
     });
-    const place = [...candidates, [table]].map((steps) => positions?.get(steps.join('\0'))).find(Boolean);
+    const place = [...candidates, [table]].map(placeOf).find(Boolean);
     return place?.[target === 'key' ? 'key' : 'value'] ?? { line: 1, column: 1 };
   };
-  if (!table) return { value: root };
+  if (!table) return { value: root, spelling };
   const { [table]: inner, ...outer } = root;
   for (const key of Object.keys(outer).filter((name) => Object.hasOwn(inner as object, name))) {
     report.error([key], `The key ${quote(key)} is given both inside and outside [${table}]. Keep one.`, 'key');
   }
-  return { value: { kind: TABLES[table], ...outer, ...(inner as object) } };
+  return { value: { kind: TABLES[table], ...outer, ...(inner as object) }, spelling };
 }
 
 /** Replaces each string, comment and bare placeholder. One pattern for a whole string would overflow on a long one. */
@@ -70,6 +74,8 @@ function rewrite(text: string, change: (token: string) => string): string {
 interface Place {
   key: Position;
   value: Position;
+  /** A number whose last zero would be lost. */
+  spelling?: string;
 }
 
 /** Where each table and key stands, which the parser does not tell. What is inside a value has the value's place. */
@@ -95,7 +101,8 @@ function findKeys(text: string): Map<string, Place> {
       }
     } else if (pair) {
       const value = { line: key.line, column: pair[0].length + 1 };
-      places.set([...table, ...split(pair[1] as string)].join('\0'), { key, value });
+      const spelling = /^\d+\.\d*0(?!\w)/.exec(line.slice(pair[0].length))?.[0];
+      places.set([...table, ...split(pair[1] as string)].join('\0'), { key, value, spelling });
     }
   }
   return places;

@@ -131,3 +131,23 @@ test('a check needs no values, and judges nothing that waits for one', () => {
   });
   expect(problemsOf({ parameters: { p: {} }, tasks: [waiting] }, {}, { catalogue: { personas: [] } })).toBe('');
 });
+
+test('a default with no type keeps its leading zeros, and is questioned if it ends in one', () => {
+  const text = `parameters: { zip: { default: 01234 }, python: { default: 3.10 }, share: { default: 0.50, type: number } }
+tasks: [{ id: a, specialist: analyst, mandate: '{{ zip }}' }]`;
+  expect(loadFlow(text).values).toEqual({ zip: '01234', python: 3.1, share: 0.5 });
+  expect(problemsOf(text)).toMatch(/^1:59: warning: 3.10 is read as 3.1\. [^\n]*$/);
+});
+
+test('a TOML number keeps its digits where text is wanted', () => {
+  const flow = loadFlow(`[dag]
+[dag.parameters.python]
+type = "string"
+default = 3.10
+[[dag.tasks]]
+id = 1.0
+specialist = "analyst"
+mandate = "{{ python }}"
+temperature = 0.50`);
+  expect(flow.tasks[0]).toMatchObject({ id: '1.0', mandate: '3.10', temperature: 0.5 });
+});
