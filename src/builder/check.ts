@@ -67,7 +67,7 @@ function* configFaults(node: WorkflowNode): Generator<string> {
   }
   const { error } = configSchema(node.type).safeParse(node.config ?? {}, plainWords);
   for (const { path, message } of error?.issues ?? []) {
-    const own = message === 'is missing' && !kind.attested.includes(String(path.at(-1)));
+    const own = message === 'is missing' && kind.attested !== 'all' && !kind.attested.includes(String(path.at(-1)));
     yield `config.${toDotPath(path)}: ${message}.${own ? " This is Weir's name for it; Ask Sage's is unverified." : ''}`;
   }
   const categories = node.type === 'decision_tree' ? categoryNames(node) : [];

@@ -1,15 +1,8 @@
 import * as z from 'zod';
+import { onFirstUse } from './on-first-use.ts';
 import type { WorkflowNode } from './types.ts';
 
-const text = z.string().refine((value) => value.trim() !== '', 'must not be empty');
-const variableName = z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, 'must be one word of letters, digits and _');
-
-/** A file arrives as an input. A path in a workflow, or in a model's reply, is never opened. */
-const inputReference = z
-  .string()
-  .regex(/^(?:\{\{\s*)?input\.[^\s.{}]+(?:\s*\}\})?$/, 'must name an input, as input.NAME');
-
-export const OPERATORS = [
+const OPERATORS = [
   'equals',
   'not_equals',
   'contains',
@@ -22,70 +15,81 @@ export const OPERATORS = [
   'is_not_empty',
 ] as const;
 
-const condition = z
-  .object({
-    variable: text.refine((value) => !value.includes('{{'), 'names a variable without braces'),
-    operator: z.enum(OPERATORS),
-    value: z.union([z.string(), z.number(), z.boolean()]).optional(),
-  })
-  .refine(({ operator, value }) => value !== undefined || operator.endsWith('empty'), 'needs a "value"');
+const configs = onFirstUse(() => {
+  const text = z.string().refine((value) => value.trim() !== '', 'must not be empty');
+  const variableName = z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, 'must be one word of letters, digits and _');
 
-const category = z.preprocess(
-  (value) => (typeof value === 'string' ? { name: value } : value),
-  z.object({
-    name: text,
-    description: z.string().optional(),
-    keywords: z.array(text).optional(),
-    pattern: z.string().refine(compiles, 'is not a regular expression').optional(),
-  }),
-);
+  /** A file arrives as an input. A path in a workflow, or in a model's reply, is never opened. */
+  const inputReference = z
+    .string()
+    .regex(/^(?:\{\{\s*)?input\.[^\s.{}]+(?:\s*\}\})?$/, 'must name an input, as input.NAME');
 
-const transformation = z.discriminatedUnion('operation', [
-  z.object({ operation: z.literal('join'), source: text, output: variableName, separator: z.string().default('\n') }),
-  z.object({
-    operation: z.literal('split'),
-    source: text,
-    output: variableName,
-    separator: z.string().min(1).default('\n'),
-  }),
-  z.object({ operation: z.literal('parse_json'), source: text, output: variableName }),
-  z.object({ operation: z.literal('pick'), source: text, output: variableName, field: text }),
-  z.object({ operation: z.literal('template'), template: z.string(), output: variableName }),
-]);
+  const condition = z
+    .object({
+      variable: text.refine((value) => !value.includes('{{'), 'names a variable without braces'),
+      operator: z.enum(OPERATORS),
+      value: z.union([z.string(), z.number(), z.boolean()]).optional(),
+    })
+    .refine(({ operator, value }) => value !== undefined || operator.endsWith('empty'), 'needs a "value"');
 
-const CONFIGS = {
-  llm: z.object({
-    prompt_template: text,
-    system_prompt: z.string().nullish(),
-    model: z.string().nullish(),
-    temperature: z.number().min(0).max(2).nullish(),
-    max_output_tokens: z.int().positive().nullish(),
-    max_tokens: z.int().positive().nullish(),
-    persona: z.int().nullish(),
-    is_terminal: z.boolean().nullish(),
-    live_search: z.int().min(0).max(2).nullish(),
-    file_variables: z.array(text).max(5).nullish(),
-  }),
-  decision_tree: z.object({
-    categories: z.array(category).min(1),
-    input: text.default('{{input.message}}'),
-    method: z.enum(['llm', 'keyword', 'regex']).default('llm'),
-    instructions: z.string().nullish(),
-    model: z.string().nullish(),
-  }),
-  if_else: z.object({ conditions: z.array(condition).min(1), match: z.enum(['all', 'any']).default('all') }),
-  loop: z.object({ items: z.union([text, z.array(z.unknown())]) }),
-  variable_assignment: z.object({ variable_name: variableName, source: z.string() }),
-  variable_transform: z.object({ transformations: z.array(transformation).min(1) }),
-  flat_response: z.object({ template: z.union([text, z.record(z.string(), z.unknown())]) }),
-  read_file: z.object({ file: inputReference, variable_name: variableName.optional() }),
-  train_file: z.object({}),
-  train_array: z.object({}),
-  text_to_speech: z.object({}),
-};
+  const category = z.preprocess(
+    (value) => (typeof value === 'string' ? { name: value } : value),
+    z.object({
+      name: text,
+      description: z.string().optional(),
+      keywords: z.array(text).optional(),
+      pattern: z.string().refine(compiles, 'is not a regular expression').optional(),
+    }),
+  );
 
-export type NodeType = keyof typeof CONFIGS;
-export type ConfigOf<Type extends NodeType> = z.output<(typeof CONFIGS)[Type]>;
+  const transformation = z.discriminatedUnion('operation', [
+    z.object({ operation: z.literal('join'), source: text, output: variableName, separator: z.string().default('\n') }),
+    z.object({
+      operation: z.literal('split'),
+      source: text,
+      output: variableName,
+      separator: z.string().min(1).default('\n'),
+    }),
+    z.object({ operation: z.literal('parse_json'), source: text, output: variableName }),
+    z.object({ operation: z.literal('pick'), source: text, output: variableName, field: text }),
+    z.object({ operation: z.literal('template'), template: z.string(), output: variableName }),
+  ]);
+
+  return {
+    llm: z.object({
+      prompt_template: text,
+      system_prompt: z.string().nullish(),
+      model: z.string().nullish(),
+      temperature: z.number().min(0).max(2).nullish(),
+      max_output_tokens: z.int().positive().nullish(),
+      max_tokens: z.int().positive().nullish(),
+      persona: z.int().nullish(),
+      is_terminal: z.boolean().nullish(),
+      live_search: z.int().min(0).max(2).nullish(),
+      file_variables: z.array(text).max(5).nullish(),
+    }),
+    decision_tree: z.object({
+      categories: z.array(category).min(1),
+      input: text.default('{{input.message}}'),
+      method: z.enum(['llm', 'keyword', 'regex']).default('llm'),
+      instructions: z.string().nullish(),
+      model: z.string().nullish(),
+    }),
+    if_else: z.object({ conditions: z.array(condition).min(1), match: z.enum(['all', 'any']).default('all') }),
+    loop: z.object({ items: z.union([text, z.array(z.unknown())]) }),
+    variable_assignment: z.object({ variable_name: variableName, source: z.string() }),
+    variable_transform: z.object({ transformations: z.array(transformation).min(1) }),
+    flat_response: z.object({ template: z.union([text, z.record(z.string(), z.unknown())]) }),
+    read_file: z.object({ file: inputReference, variable_name: variableName.optional() }),
+    train_file: z.object({}),
+    train_array: z.object({}),
+    text_to_speech: z.object({}),
+  };
+});
+
+type Configs = ReturnType<typeof configs>;
+export type NodeType = keyof Configs;
+export type ConfigOf<Type extends NodeType> = z.output<Configs[Type]>;
 
 /** A node's type with its checked config, defaults filled in. */
 export type Settings = { [Type in NodeType]: { type: Type; config: ConfigOf<Type> } }[NodeType];
@@ -96,7 +100,7 @@ interface NodeKind {
   /** The fields that `{{node.field}}` can read. Absent when nobody knows them. */
   outputs?: string[];
   /** Config keys that Ask Sage or AutoFlow documents. Every other key's name is Weir's own choice. */
-  attested: string[];
+  attested: string[] | 'all';
   /** Config paths that may name a value without braces; `*` stands for each item of a list. */
   bare?: string[];
   /** Only Ask Sage can run it. */
@@ -104,7 +108,7 @@ interface NodeKind {
 }
 
 export const NODE_KINDS: Record<NodeType, NodeKind> = {
-  llm: { title: 'LLM', outputs: ['response'], attested: Object.keys(CONFIGS.llm.shape), bare: ['file_variables.*'] },
+  llm: { title: 'LLM', outputs: ['response'], attested: 'all', bare: ['file_variables.*'] },
   decision_tree: {
     title: 'Decision Tree',
     outputs: ['category', 'confidence'],
@@ -133,7 +137,7 @@ export function kindOf(node: WorkflowNode): NodeKind | undefined {
 
 /** The schema of a known type's config. */
 export function configSchema(type: string): z.ZodObject {
-  return CONFIGS[type as NodeType];
+  return configs()[type as NodeType];
 }
 
 /** For a node that has passed the checks. */

@@ -6,7 +6,7 @@ import * as z from 'zod';
 import { checkWorkflow } from '../../src/builder/check.ts';
 import { makeConfig } from '../../src/config/load.ts';
 import { checkFlow } from '../../src/flow/load.ts';
-import { envelopeSchema } from '../../src/pipeline/envelope.ts';
+import { envelopeSchema } from '../../src/pipeline/envelope-schema.ts';
 import { WorkflowPipeline } from '../../src/pipeline/pipeline.ts';
 import { deliverableFile, renderEnvelope } from '../../src/pipeline/render.ts';
 import { scriptedModel } from '../../src/testing.ts';
