@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { configFolder, dataFolder } from '../../src/config/folders.ts';
 import { expandVariables, loadConfig, makeConfig } from '../../src/config/load.ts';
-import { folderWith } from '../flow/support.js';
+import { tempFolder } from '../support/runs.js';
 
-const fromText = (text, env = {}) => loadConfig({ file: join(folderWith({ 'c.yaml': text }), 'c.yaml'), env });
+const fromText = (text, env = {}) => loadConfig({ file: join(tempFolder({ 'c.yaml': text }), 'c.yaml'), env });
 
 test('with no file or an empty one, there are the built-in personas and the default limits', () => {
-  const config = loadConfig({ env: { XDG_CONFIG_HOME: folderWith({}) } });
+  const config = loadConfig({ env: { XDG_CONFIG_HOME: tempFolder({}) } });
   expect(Object.keys(config.personas)).toHaveLength(19);
   expect(config).toMatchObject({
     limits: { generated_tasks: 1000, planner_depth: 3, hosted_tokens: 5e6 },
@@ -19,7 +19,7 @@ test('with no file or an empty one, there are the built-in personas and the defa
 
 test('--config comes before WEIR_CONFIG, and that before the config folder', () => {
   const naming = (model) => ({ models: { default: model } });
-  const folder = folderWith({
+  const folder = tempFolder({
     'flag.yaml': naming('flag'),
     'env.yaml': naming('env'),
     'weir/config.yaml': naming('folder'),
@@ -72,7 +72,7 @@ test('a persona replaces the built-in one, and its prompt is not expanded', () =
 });
 
 test("a server starts in the config's folder, and its relative paths are found from there", () => {
-  const folder = folderWith({
+  const folder = tempFolder({
     'c.yaml': 'mcp_servers:\n  a: { command: ./serve, args: [--port, 010] }\n  b: { command: npx, cwd: tools }',
   });
   expect(loadConfig({ file: join(folder, 'c.yaml'), env: {} }).mcp_servers).toEqual({

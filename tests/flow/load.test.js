@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { makeConfig } from '../../src/config/load.ts';
 import { catalogueProblems, checkFlow, defineFlow, FlowError, loadFlow, readFlow } from '../../src/flow/load.ts';
-import { folderWith, problemsOf, task } from './support.js';
+import { tempFolder } from '../support/runs.js';
+import { problemsOf, task } from './support.js';
 
 const catalogue = makeConfig();
 
@@ -197,7 +198,7 @@ tasks:
   });
 
   test('a file that is missing, a folder or not UTF-8 is explained', () => {
-    const folder = folderWith({ 'wide.yaml': Buffer.from('\uFEFFname: a', 'utf16le') });
+    const folder = tempFolder({ 'wide.yaml': Buffer.from('\uFEFFname: a', 'utf16le') });
     expect(() => readFlow(join(folder, 'none.yaml'))).toThrow('There is no flow file');
     expect(() => readFlow('security-audti')).toThrow('Did you mean "security-audit"?');
     expect(() => readFlow(folder)).toThrow('a folder');

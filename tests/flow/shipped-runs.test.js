@@ -5,15 +5,15 @@ import { makeConfig } from '../../src/config/load.ts';
 import { readFlow } from '../../src/flow/load.ts';
 import { Runner } from '../../src/runtime/runner.ts';
 import { scriptedModel } from '../../src/testing.ts';
-import { folderWith } from './support.js';
+import { tempFolder } from '../support/runs.js';
 
 const WINDOW = 8192;
 
 /** Runs a shipped flow on these files, with the default trust rules and a model whose window is small. */
 async function run(name, files, script, { params, input } = {}) {
-  const workspace = folderWith(files);
+  const workspace = tempFolder(files);
   const model = scriptedModel(script, { contextWindow: WINDOW, concurrency: 4 });
-  const runner = new Runner({ model, home: folderWith({}), config: makeConfig() });
+  const runner = new Runner({ model, home: tempFolder({}), config: makeConfig() });
   onTestFinished(() => runner.close());
   const result = await runner.runFlow(readFlow(name, params).flow, { workspace, input });
   return { result, workspace, prompts: model.requests.map(({ prompt }) => prompt) };

@@ -10,7 +10,8 @@ import { editorSchemas } from '../../src/flow/json-schema.ts';
 import { checkFlowFile, readFlow } from '../../src/flow/load.ts';
 import { shippedFlows } from '../../src/flow/shipped.ts';
 import { surveyFlow } from '../../src/flow/survey.ts';
-import { folderWith, task } from './support.js';
+import { tempFolder } from '../support/runs.js';
+import { task } from './support.js';
 
 const catalogue = makeConfig();
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
@@ -50,7 +51,7 @@ test('deep-research keeps the workspace away from a search server', () => {
 });
 
 test('a file named like a shipped flow does not take its place', () => {
-  const folder = folderWith({
+  const folder = tempFolder({
     review: { tasks: [task('planted')] },
     'main.json': {
       tasks: [
@@ -79,7 +80,7 @@ const examples = (page) =>
 
 test('the examples in the flow reference load cleanly', () => {
   const files = examples('flow-files').map(({ format, text }, index) => [`${index}.${format}`, text]);
-  const folder = folderWith(Object.fromEntries(files));
+  const folder = tempFolder(Object.fromEntries(files));
   expect(files.length).toBeGreaterThan(3);
   for (const [name] of files) expect(checkFlowFile(join(folder, name), {}, { catalogue }).problems).toEqual([]);
 });
@@ -87,7 +88,7 @@ test('the examples in the flow reference load cleanly', () => {
 test('the example config loads, and fits its editor schema', () => {
   const [{ text }] = examples('configuration');
   expect(
-    loadConfig({ file: join(folderWith({ 'c.yaml': text }), 'c.yaml'), env: {} }).models.default.model,
+    loadConfig({ file: join(tempFolder({ 'c.yaml': text }), 'c.yaml'), env: {} }).models.default.model,
   ).toBeDefined();
   expect(validator('config')(parse(text))).toBe(true);
 });

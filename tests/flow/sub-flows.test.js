@@ -3,9 +3,10 @@ import { describe, expect, test } from 'vitest';
 import { subFlowValues } from '../../src/flow/expression.ts';
 import { needsKeys, withKeys, withoutKeys } from '../../src/flow/keys.ts';
 import { defineFlow, readFlow } from '../../src/flow/load.ts';
-import { folderWith, task } from './support.js';
+import { tempFolder } from '../support/runs.js';
+import { task } from './support.js';
 
-const read = (files, params) => readFlow(join(folderWith(files), 'main.json'), params).flow;
+const read = (files, params) => readFlow(join(tempFolder(files), 'main.json'), params).flow;
 const inner = {
   parameters: { topic: {}, size: { type: 'integer' } },
   tasks: [task('write', { mandate: '{{ size }} lines on {{ topic }}' })],

@@ -3,7 +3,8 @@ import { expect, test } from 'vitest';
 import { makeConfig } from '../../src/config/load.ts';
 import { checkFlow, defineFlow, formatProblem, readFlow } from '../../src/flow/load.ts';
 import { surveyFlow } from '../../src/flow/survey.ts';
-import { folderWith, task } from './support.js';
+import { tempFolder } from '../support/runs.js';
+import { task } from './support.js';
 
 const config = makeConfig(
   {
@@ -101,7 +102,7 @@ test('data is followed through the blackboard, back-edges, handoffs and sub-flow
   ];
   expect(survey({ entry: 'a', nodes, edges: [{ from: 'a', to: 'b' }] }).problems.map(formatProblem)).toEqual(joins);
 
-  const folder = folderWith({
+  const folder = tempFolder({
     'main.json': { tasks: [reader, { id: 'sub', depends_on: 'read', flow: 'sub.json' }] },
     'sub.json': { tasks: [searcher] },
   });

@@ -8,13 +8,14 @@ import { allKinds } from '../../src/kinds/index.ts';
 import { Runner } from '../../src/runtime/runner.ts';
 import { scriptedModel } from '../../src/testing.ts';
 
-/** A new folder with these files, removed when the test ends. */
+/** A new folder with these files, removed when the test ends. Objects are written as JSON. */
 export function tempFolder(files = {}) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'weir-test-')));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  for (const [path, text] of Object.entries(files)) {
+  for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), text);
+    const raw = typeof content === 'string' || ArrayBuffer.isView(content);
+    writeFileSync(join(folder, path), raw ? content : JSON.stringify(content));
   }
   return folder;
 }
