@@ -1,5 +1,5 @@
 import { readdirSync, statSync } from 'node:fs';
-import { basename, isAbsolute, join } from 'node:path';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import { packagePath } from '../base/package.ts';
 import { quote, type Report } from '../config/problems.ts';
 
@@ -27,6 +27,14 @@ export function locateFlow(reference: string, folder = '.'): string | undefined 
 }
 
 export function noSuchFlow(reference: string, report: Report): string {
-  if (/[./\\]/.test(reference)) return `There is no flow file ${quote(reference)}.`;
-  return `There is no file or shipped flow named ${quote(reference)}. ${report.suggest(reference, shippedNames())}`;
+  const folder = dirname(report.file ?? '.');
+  const stem = reference.replace(/\.(ya?ml|json|toml)$/i, '');
+  const spellings = ['yaml', 'yml', 'json', 'toml'].map((ending) => `${stem}.${ending}`);
+  const meant = [...spellings, ...shippedNames().filter((name) => name === stem)].find((name) =>
+    locateFlow(name, folder),
+  );
+  const guess = meant && ` Did you mean ${quote(meant)}?`;
+  if (/[./\\]/.test(reference)) return `There is no flow file ${quote(reference)}.${guess ?? ''}`;
+  const advice = guess ?? ` ${report.suggest(reference, shippedNames())}`;
+  return `There is no file or shipped flow named ${quote(reference)}.${advice}`;
 }

@@ -154,6 +154,9 @@ describe('input', () => {
 test.each([
   [['flow', 'run', 'missing.yaml'], /no flow file/],
   [['flow', 'run', 'security-audt'], /Did you mean "security-audit"/],
+  [['flow', 'run', 'chain'], /Did you mean "chain.yaml"/],
+  [['flow', 'run', 'chain.yml'], /Did you mean "chain.yaml"/],
+  [['flow', 'run', 'review.yaml'], /Did you mean "review"/],
   [['flow', 'run', 'desk.yaml'], /needs a request/],
   [['flow', 'run'], /Missing required argument/],
   [['flow', 'rnu'], /Did you mean run/],
