@@ -12,8 +12,6 @@ import type { Config, Limits, McpServerConfig, Persona, ProviderConfig } from '.
 import { expandVariables } from './variables.ts';
 import { readYaml } from './yaml.ts';
 
-export { expandVariables };
-
 export const DEFAULT_LIMITS: Readonly<Limits> = {
   generated_tasks: 1000,
   planner_depth: 3,

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { configFolder, dataFolder } from '../../src/config/folders.ts';
-import { expandVariables, loadConfig, makeConfig } from '../../src/config/load.ts';
+import { loadConfig, makeConfig } from '../../src/config/load.ts';
+import { expandVariables } from '../../src/config/variables.ts';
 import { tempFolder } from '../support/runs.js';
 
 const fromText = (text, env = {}) => loadConfig({ file: join(tempFolder({ 'c.yaml': text }), 'c.yaml'), env });
