@@ -59,10 +59,12 @@ export async function prepareJob(job: JobContext): Promise<JobResult> {
 const sandboxed = ({ bench }: JobContext): boolean =>
   cached(bench, sandboxAvailable, () => sandboxAvailable(bench.env));
 
-/** One answer covers the run. It is sought before each test, since a resumed run may have lost its sandbox. */
+/** One answer covers the run. Each sitting seeks it before its first test, since it may have lost its sandbox. */
 async function mayRunTests(job: JobContext): Promise<boolean> {
   if (sandboxed(job)) return true;
-  return job.ask({ id: approvalId('consent', 'improve'), task: job.task, kind: 'consent', reason: NO_SANDBOX });
+  return cached(job.bench, mayRunTests, () =>
+    job.ask({ id: approvalId('consent', 'improve'), task: job.task, kind: 'consent', reason: NO_SANDBOX }),
+  );
 }
 
 /** Runs the tests on exactly `tree`, as one step. Only their exit status counts. */

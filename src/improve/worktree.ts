@@ -22,7 +22,7 @@ export class Worktree {
     readonly dependencies: Dependencies,
   ) {}
 
-  /** Makes it, with the branch at `head`, unless a whole one is there. */
+  /** Makes it, with the branch at `head`, unless a whole one is there. A sitting starts with the files of `head`. */
   static open(bench: Workbench, head: string): Promise<Worktree> {
     return cached(bench, Worktree, () =>
       Worktree.make(bench, head).catch((error: unknown) => {
@@ -54,7 +54,10 @@ export class Worktree {
       await writeFile(`${marker}.new`, JSON.stringify(await copyDependencies(site, outer)));
       await rename(`${marker}.new`, marker);
     }
-    return new Worktree(site, git, JSON.parse(await readFile(marker, 'utf8')) as Dependencies);
+    const made = new Worktree(site, git, JSON.parse(await readFile(marker, 'utf8')) as Dependencies);
+    // After a power cut, it may hold an edit that the journal knows nothing of.
+    if (whole) await made.restore(head);
+    return made;
   }
 
   /** Deletes the worktree, and the branch too if it has no commit of its own. */

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { claim, filesAsked } from '../iterative/support.js';
@@ -184,6 +184,16 @@ describe('a resumed run', () => {
     rmSync(join(project.home, 'worktrees'), { recursive: true });
     expect(outcomes(await resume())).toEqual(['committed', 'undone', 'committed']);
     expect(project.subjects()).toEqual(['Mend src/add.js', 'Mend src/twice.js']);
+  });
+
+  test('audits the branch, and not an untested edit that a power cut left in the worktree', async () => {
+    const project = improving(developer(ADD));
+    const stop = new AbortController();
+    const onEvent = ({ type, task }) => type === 'job_ended' && task === 'prepare' && stop.abort();
+    const { run_id } = await project.improve({ signal: stop.signal, onEvent });
+    const { workspace } = await project.runner.runs.find(run_id);
+    writeFileSync(join(workspace, 'src/add.js'), 'module.exports = (a, b) => a + b;\n');
+    expect(outcomes(await project.runner.resume(run_id, { onApproval: consent }))).toEqual(['committed']);
   });
 
   test('does not overwrite a branch that somebody else has moved', async () => {
