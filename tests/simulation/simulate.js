@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -14,14 +14,15 @@ import { createWorld, levelsIn } from './world.js';
 const config = makeConfig();
 
 /** Runs the seed's flow whole, then once for each of its commits with a crash there. Gives each broken promise. */
-export async function simulate(seed, tamper) {
-  const folder = mkdtempSync(join(tmpdir(), 'weir-simulation-'));
+export async function simulate(seed, { tamper, crashes = CRASHES, generate = seed % 8 ? randomFlow : otherRun } = {}) {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'weir-simulation-')));
   try {
-    const scenario = { seed, folder, tamper, ...(await (seed % 8 ? randomFlow : otherRun)(seed, folder, config)) };
+    const scenario = { seed, folder, tamper, ...(await generate(seed, folder, config)) };
     const whole = await play(scenario);
     const faults = whole.faults.map((fault) => `seed ${seed}, no crash: ${fault}`);
     for (let at = 1; at <= whole.commits; at++) {
-      const crash = { at, how: CRASHES[(at + seed) % CRASHES.length] };
+      const crash = { seed, at, how: CRASHES[(at + seed) % CRASHES.length] };
+      if (!crashes.includes(crash.how)) continue;
       const broken = await play(scenario, crash);
       faults.push(
         ...[...broken.faults, ...differences(scenario, whole, broken)].map(
@@ -36,8 +37,8 @@ export async function simulate(seed, tamper) {
 }
 
 /** One run to its end, through a crash, questions and pauses for budget. */
-async function play({ seed, folder, spec, concurrency, tokens: firstBudget, tamper }, crash) {
-  const world = createWorld(seed, crash?.at ?? 0);
+async function play({ seed, folder, spec, concurrency, tokens: firstBudget, tamper, setting, reply, remains }, crash) {
+  const world = createWorld(seed, crash?.at ?? 0, reply);
   const { journal, log } = crashingJournal(crash, tamper);
   const { faults } = world;
   let [tokens, result, recordedCalls, callsBefore] = [firstBudget, undefined, [], 0];
@@ -53,6 +54,7 @@ async function play({ seed, folder, spec, concurrency, tokens: firstBudget, tamp
       concurrency,
       budget: { tokens },
       now: () => world.time,
+      ...setting,
     });
     const watch = seed % 2 ? { onApproval: world.decide } : {};
     try {
@@ -86,18 +88,21 @@ async function play({ seed, folder, spec, concurrency, tokens: firstBudget, tamp
     faults,
     result,
     commits: log.commits,
-    sent: [...world.sent].sort(),
+    sent: [[...world.sent].sort(), remains?.()],
     calls: [...recordedCalls, ...world.calls.slice(callsBefore)],
   };
 }
 
 /** Where no race can change the outcome, a crash must not either. */
-function differences({ settled, exact }, whole, broken) {
+function differences({ settled, exact, steady = (text) => text }, whole, broken) {
   const outcome = ({ result }) => ({
     status: result.status,
-    output: result.output,
+    output: steady(result.output),
     tasks: Object.fromEntries(
-      Object.entries(result.tasks).map(([id, { status, output, taint }]) => [id, { status, output, taint }]),
+      Object.entries(result.tasks).map(([id, { status, output, taint }]) => [
+        id,
+        { status, output: steady(output), taint },
+      ]),
     ),
   });
   const faults = [];

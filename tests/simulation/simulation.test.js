@@ -50,6 +50,6 @@ test.each([
 ])('it catches a planted fault: %s', async (_name, tamper, expected) => {
   let faults = [];
   for (let seed = 1; seed < 60 && !faults.some((fault) => expected.test(fault)); seed++)
-    ({ faults } = await simulate(seed, tamper));
+    ({ faults } = await simulate(seed, { tamper }));
   expect(faults).toContainEqual(expect.stringMatching(expected));
 });

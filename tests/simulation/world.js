@@ -11,7 +11,7 @@ export const levelsIn = (text) => CONFIDENTIALITIES.filter((level) => text.inclu
  * All that is outside the engine, and outlives its crashes: models that repeat every secret they see, tools with
  * effects, a person, and a seeded order in which calls end. Broken promises are noted in `faults`.
  */
-export function createWorld(seed, schedule) {
+export function createWorld(seed, schedule, answer = (request) => otherReply(seed, request)) {
   const order = chance('schedule', seed, schedule);
   const world = { faults: [], sent: new Set(), calls: [], time: 0 };
   const waiting = [];
@@ -47,7 +47,7 @@ export function createWorld(seed, schedule) {
         check(JSON.stringify(request.messages), clearance, `the model ${name}`);
         check(JSON.stringify(request.messages), cleared, `the task ${id}`);
         await turn();
-        const reply = id ? behave(seed, id, request) : otherReply(seed, request);
+        const reply = id ? behave(seed, id, request) : answer(request);
         return { ...reply, usage: { input: estimateTokens(prompt), output: Math.min(60, maxTokens) } };
       },
       { name, clearance },
