@@ -1,5 +1,6 @@
 /** Real servers and workers on loopback. Nothing here needs the test runner, so the benchmark uses it too. */
 import { execFileSync, spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -22,12 +23,16 @@ export function program(name) {
   return found;
 }
 
+/** Below the ports that the system hands out, of which Temporal takes several before it binds the one it was given. */
 export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
+  const port = randomInt(20_000, 32_000);
+  const server = createServer().listen(port, '127.0.0.1');
+  const taken = await once(server, 'listening').then(
+    () => false,
+    (error) => error.code === 'EADDRINUSE' || Promise.reject(error),
+  );
   await new Promise((resolve) => server.close(resolve));
-  return port;
+  return taken ? freePort() : port;
 }
 
 export const newFolder = () => realpathSync(mkdtempSync(join(tmpdir(), 'weir-cluster-')));
