@@ -4,7 +4,7 @@ import { simulate } from './simulate.js';
 
 /** Real git makes a crash point here far dearer than in other runs, so the same variables give fewer of them. */
 const runs = Math.ceil(Number(process.env.WEIR_CRASH_POINTS ?? 2000) / 1000);
-const firstSeed = Number(process.env.WEIR_SEED ?? 14);
+const firstSeed = Number(process.env.WEIR_SEED ?? 7);
 const timeout = 300_000;
 
 test.concurrent.for(Array.from({ length: runs }, (_run, index) => firstSeed + index))(
