@@ -33,7 +33,7 @@ export function limitsFor(job: JobContext, model: BoundModel): Budget | undefine
     throw new WeirError(
       'setup',
       `The price of ${model.name} is unknown, so a cost limit cannot be kept. ` +
-        `Give "price" (dollars a million input and output tokens) under "models" in the config, or start a new run that limits tokens instead.`,
+        `Give "price" (dollars a million input and output tokens) under "models" in the config, or lift the limit with --max-cost none.`,
     );
   }
   if (budget.tokens !== undefined || budget.cost !== undefined) return budget;

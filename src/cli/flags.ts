@@ -56,7 +56,7 @@ export function withRunFlags(command: Command): Command {
   withModelFlags(command)
     .option('--concurrency <n>', 'model calls in flight at each endpoint', wholeNumber)
     .option('--max-tokens <n>', 'stop, resumably, before the run has used more tokens', wholeNumber)
-    .option('--max-cost <usd>', 'stop, resumably, before the run has cost more', dollars)
+    .option('--max-cost <usd>', 'stop, resumably, before the run has cost more; "none" lifts the limit', dollars)
     .option('--max-time <time>', 'stop, resumably, after this long: 90, 90s, 15m, 2h', duration);
   return withClusterFlags(command);
 }
@@ -112,7 +112,9 @@ export function duration(text: string): number {
 }
 
 function dollars(text: string): number {
-  if (!/^\$?\d{0,15}\.?\d{1,20}$/.test(text.trim())) throw new InvalidArgumentError('Give US dollars, such as 2.50.');
+  if (text.trim() === 'none') return Infinity;
+  if (!/^\$?\d{0,15}\.?\d{1,20}$/.test(text.trim()))
+    throw new InvalidArgumentError('Give US dollars, such as 2.50, or "none".');
   return Number(text.replace('$', ''));
 }
 

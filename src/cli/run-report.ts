@@ -37,8 +37,9 @@ export function nextSteps({ run_id, status, error, requests }: RunResult, flags:
   const evident = error === 'The run was interrupted.' || error === 'The run waits for a person.';
   const why = error && !evident ? [error] : [];
   if (requests.length === 0) {
-    const limit = /higher (--max-\w+)/.exec(error ?? '')?.[1];
-    return status === 'running' ? [] : [...why, ['Resume it with: ', command('resume', limit ? ` ${limit} N` : '')]];
+    const [, limit, value = 'N'] = /(?:higher|limit with) (--max-\w+)(?: (none))?/.exec(error ?? '') ?? [];
+    const resume = command('resume', limit ? ` ${limit} ${value}` : '');
+    return status === 'running' ? [] : [...why, ['Resume it with: ', resume]];
   }
   const rest = `${requests.length > 1 ? ' REQUEST' : ''}${status === 'running' ? '' : ' --resume'}`;
   const doubt = requests.some(({ kind }) => kind === 'in_doubt');

@@ -19,6 +19,7 @@ export async function withRunner<T>(
     database === undefined
       ? undefined
       : await (await import('../cluster/index.ts')).openCluster({ database, temporal });
+  let traces: Promise<unknown> | undefined;
   const runner = new Runner({
     model: flags.model,
     baseUrl: flags.baseUrl,
@@ -28,6 +29,9 @@ export async function withRunner<T>(
     kinds: allKinds,
     journal: cluster?.journal,
     host: cluster?.host,
+    waitLater(sent) {
+      traces = Promise.allSettled([traces, sent]).then(() => {});
+    },
     ...modelNotices(terminal),
     ...more,
   });
@@ -36,5 +40,6 @@ export async function withRunner<T>(
   } finally {
     await runner.close();
     await cluster?.close();
+    await traces;
   }
 }

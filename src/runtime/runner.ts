@@ -13,7 +13,7 @@ import { needsKeys, withKeys, withoutKeys } from '../flow/keys.ts';
 import { readFlow } from '../flow/load.ts';
 import type { FlowDefinition } from '../flow/types.ts';
 import { BufferedRun } from '../journal/buffered-run.ts';
-import type { Journal, OwnedRun, RunSettings, RunSpec } from '../journal/types.ts';
+import type { Budget, Journal, OwnedRun, RunSettings, RunSpec } from '../journal/types.ts';
 import { RunView } from '../journal/view.ts';
 import type { ModelLike } from '../models/registry.ts';
 import { allTools, closeBench, type Equipment, openBench } from './bench.ts';
@@ -29,6 +29,8 @@ export interface RunnerOptions extends Partial<Omit<Equipment, 'secretPaths'>>, 
   /** The SQLite file in the data folder by default. One that is given is left open. */
   journal?: Journal;
   host?: Host;
+  /** Takes over the wait for a run's last traces, so that its result need not wait for a slow collector. */
+  waitLater?(sent: Promise<void>): void;
   /** The machines and jobs for a kind of run that is not a flow. */
   kinds?(kind: string): Kinds | undefined | Promise<Kinds | undefined>;
 }
@@ -170,7 +172,7 @@ export class Runner {
     const [journal, kinds] = await Promise.all([this.runs.journal(), this.kindsFor(spec.kind)]);
     if (!kinds.machines[spec.plan.machine])
       throw new WeirError('input', `This program cannot run a run of the kind "${spec.kind}".`);
-    const host = await withTracing(this.options.host ?? localHost, this.env);
+    const host = await withTracing(this.options, this.env);
     const bench = openBench(this.equipment(settings), { id, spec, settings, journal, log: scratchLog() });
     try {
       if (fresh) await checkServedTools(bench, spec.flow).catch(leaveSetupToTheRun);
@@ -199,13 +201,16 @@ export class Runner {
   private settingsOver(earlier: RunSettings): RunSettings {
     const { model, baseUrl, concurrency, configFile, config, budget } = this.options;
     const file = config ? undefined : findConfig({ file: configFile ?? earlier.configFile, env: this.env });
-    const limits = Object.entries(budget ?? {}).filter(([, limit]) => limit !== undefined);
+    const given = Object.entries(budget ?? {}).filter(([, limit]) => limit !== undefined);
+    const limits: Budget = { ...earlier.budget, ...Object.fromEntries(given) };
+    // Any cost limit needs prices, so an endless one has to be none at all.
+    if (limits.cost === Infinity) limits.cost = undefined;
     return {
       model: typeof model === 'string' ? model : earlier.model,
       baseUrl: baseUrl ?? earlier.baseUrl,
       concurrency: concurrency ?? earlier.concurrency,
       configFile: file && resolve(file),
-      budget: { ...earlier.budget, ...Object.fromEntries(limits) },
+      budget: limits,
     };
   }
 
@@ -221,11 +226,11 @@ export class Runner {
 }
 
 /** Nothing of tracing is loaded unless the standard variables ask for an OTLP exporter. */
-async function withTracing(host: Host, env: NodeJS.ProcessEnv): Promise<Host> {
+async function withTracing({ host = localHost, waitLater }: RunnerOptions, env: NodeJS.ProcessEnv): Promise<Host> {
   const endpoint = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT?.trim() || env.OTEL_EXPORTER_OTLP_ENDPOINT?.trim();
   const asked = env.OTEL_TRACES_EXPORTER?.trim() ? /\botlp\b/i.test(env.OTEL_TRACES_EXPORTER) : endpoint;
   if (!asked || /^\s*true\s*$/i.test(env.OTEL_SDK_DISABLED ?? '')) return host;
-  return (await import('./tracing.ts')).traced(host);
+  return (await import('./tracing.ts')).traced(host, waitLater);
 }
 
 function newRunId(): string {

@@ -6,7 +6,7 @@ import { SpanExporter } from './tracing-export.ts';
 import { SpanBuilder, type Trace } from './tracing-spans.ts';
 
 /** The host, with its run traced. Nothing that goes wrong with tracing reaches the run. */
-export function traced(host: Host): Host {
+export function traced(host: Host, waitLater?: (sent: Promise<void>) => void): Host {
   return async (sitting) => {
     const tracer = await startTracer(sitting).catch((error: unknown) => complain(messageOf(error)));
     if (!tracer) return host(sitting);
@@ -32,7 +32,9 @@ export function traced(host: Host): Host {
       });
     } finally {
       safely(() => spans.endOpen('interrupted'));
-      await exporter.close();
+      const sent = exporter.close();
+      if (waitLater) waitLater(sent);
+      else await sent;
     }
   };
 }

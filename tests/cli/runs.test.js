@@ -86,6 +86,14 @@ test.each([
   expect((await weir.run(['runs', 'resume', 'r', ...high])).status).toBe(0);
 });
 
+test('a cost limit on a model with no price stops the run, and the command that it names lets it finish', async () => {
+  const weir = await commandLine({ files: { 'flow.yaml': chain }, model: echo });
+  const { status, stderr } = await weir.run([...RUN, '--max-cost', '1']);
+  expect({ status, calls: weir.server.requests.length }).toEqual({ status: 1, calls: 0 });
+  const advice = /Resume it with: weir (.*)/.exec(stderr)[1].split(' ');
+  expect(await weir.run(advice)).toMatchObject({ status: 0, stdout: 'c is done\n' });
+});
+
 const guarded = dag(task('a', { approval_required: true }), task('b', { approval_required: true }));
 
 test('approve and deny only record their answer, unless --resume is given', async () => {

@@ -50,3 +50,11 @@ test('the pipeline is traced, and its request stays out of the names', async () 
   expect(collector.paths()).toContainEqual(expect.stringMatching(/^invoke_workflow pipeline > invoke_agent .* > chat/));
   expect(collector.text()).not.toContain('merger');
 });
+
+test('the command gives its result before it waits for a collector that hangs', async () => {
+  const collector = await startCollector(() => undefined);
+  const { run } = await commandLine({ files, model: () => 'ok', env: collector.env });
+  const { status, stdout, stderr } = await run(['flow', 'run', 'job.yaml']);
+  expect({ status, stdout }).toEqual({ status: 0, stdout: 'ok\n' });
+  expect(stderr.trim().split('\n').at(-1)).toMatch(/^Traces were not sent/);
+});
