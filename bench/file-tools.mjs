@@ -6,12 +6,12 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { rgPath } from '@vscode/ripgrep';
-import { buildSync } from 'esbuild';
+import { build } from 'rolldown';
 
 const RUNS = 9;
 const bundle = join(import.meta.dirname, 'file-tools.bundle.mjs');
-const entryPoints = [join(import.meta.dirname, '../src/tools/files.ts')];
-buildSync({ entryPoints, outfile: bundle, bundle: true, format: 'esm', platform: 'node', packages: 'external' });
+const input = join(import.meta.dirname, '../src/tools/files.ts');
+await build({ input, platform: 'node', external: /^[@\w][^:]*$/, output: { file: bundle, codeSplitting: false } });
 const { workspaceTools } = await import(pathToFileURL(bundle)).finally(() => rmSync(bundle));
 
 const root = mkdtempSync(join(tmpdir(), 'weir-bench-'));

@@ -63,5 +63,5 @@ function undoStrayLink() {
 }
 
 if (env._PACOTE_NO_PREPARE_ && env.npm_config_global === 'true') undoStrayLink();
-else if (existsSync('node_modules/esbuild')) node(['scripts/build.mjs']);
+else if (existsSync('node_modules/rolldown')) node(['scripts/build.mjs']);
 else buildWithBorrowedTools();

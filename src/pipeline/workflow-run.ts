@@ -13,7 +13,7 @@ import type { Kinds } from '../runtime/host.ts';
 import type { RunResult } from '../runtime/result.ts';
 import { Runner, type RunnerOptions, type StartOptions } from '../runtime/runner.ts';
 import { inputLabel } from '../trust/label.ts';
-import type { Setting } from './sources.ts';
+import { readSource, type Setting, secretsOf } from './sources.ts';
 import { workflowMachine } from './workflow-machine.ts';
 import { type WorkflowData, workflowNodeJob } from './workflow-node.ts';
 
@@ -108,7 +108,6 @@ async function inputsFor(
   }
   const inputs = [...texts].map(([name, text]) => ({ name, text, label: inputLabel() }));
   for (const [name, path] of files) {
-    const { readSource, secretsOf } = await import('./sources.ts');
     inputs.push({ ...(await readSource(path, { secretPaths: secretsOf(setting), tablesAsWritten: true })), name });
   }
   return inputs;

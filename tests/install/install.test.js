@@ -62,7 +62,7 @@ describe.each([
 
   test('brings no optional peer and no build tool', () => {
     const isThere = (name) => [name, `weir/node_modules/${name}`].some((path) => existsSync(join(modules, path)));
-    const unwanted = [...Object.keys(peerDependencies), 'typescript', 'esbuild', 'react'];
+    const unwanted = [...Object.keys(peerDependencies), 'typescript', 'rolldown', 'react'];
     expect(['better-sqlite3', ...unwanted].filter(isThere)).toEqual(['better-sqlite3']);
   });
 

@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serve } from '@hono/node-server';
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
-import { buildSync } from 'esbuild';
+import { build } from 'rolldown';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createMcpServers } from '../../src/tools/mcp.ts';
 import { schemaProblem } from '../../src/tools/schema-check.ts';
@@ -205,16 +205,15 @@ describe('over stdio', () => {
 
   test('kill -9 of the engine ends it too', async () => {
     const contents = `
-      import { createMcpServers } from './src/tools/mcp.ts';
       const limits = { tool_idle_timeout: 60, tool_timeout: 60 };
       const servers = createMcpServers({ mcp_servers: { s: ${JSON.stringify(stubborn())} }, limits });
       const [tool] = await servers.list('s');
       console.log((await servers.call('s', tool, {}, new AbortController().signal)).text);`;
-    const bundle = { bundle: true, format: 'esm', platform: 'node', packages: 'external', write: false };
-    const { outputFiles } = buildSync({ stdin: { contents, resolveDir: resolve('.') }, ...bundle });
+    const bundle = { platform: 'node', external: /^[@\w][^.]*$/, write: false, output: { codeSplitting: false } };
+    const { output } = await build({ input: resolve('src/tools/mcp.ts'), ...bundle });
     const engine = spawn(process.execPath, ['--input-type=module'], { stdio: ['pipe', 'pipe', 'inherit'] });
     onTestFinished(() => engine.kill('SIGKILL'));
-    engine.stdin.end(outputFiles[0].text);
+    engine.stdin.end(output[0].code + contents);
     const pid = Number(await once(engine.stdout, 'data'));
     expect(isRunning(pid)).toBe(true);
     engine.kill('SIGKILL');
