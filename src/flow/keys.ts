@@ -29,7 +29,7 @@ export function withoutKeys(flow: FlowDefinition): FlowDefinition {
         key === String(value) ||
         String(value).includes(`?${key}`) ||
         key.endsWith(`=${value}`) ||
-        (String(value).length >= 12 && key.includes(String(value))),
+        (String(value).length >= Math.min(12, key.length / 2) && key.includes(String(value))),
     );
   const copy = structuredClone(flow);
   for (const node of nodesOf(copy)) {

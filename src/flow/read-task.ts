@@ -74,8 +74,9 @@ function checkNumbers(value: unknown, path: Path, context: Context): void {
       checkNumbers(item, [...path, Array.isArray(value) ? Number(key) : key], context);
   }
   const written = typeof value === 'number' ? context.spelling?.(path) : undefined;
-  if (written === undefined || !/^\d+$|^\d+\.\d+0$/.test(written)) return;
-  context.report.error(path, `${written} would be read as ${value}. Put it in quotes to keep it, or write ${value}.`);
+  if (written === undefined || (Number.isFinite(value) && !/^[-+]?\d+$|^\d+\.\d+0$/.test(written))) return;
+  const other = Number.isFinite(value) ? `, or write ${value}` : '';
+  context.report.error(path, `${written} would be read as ${value}. Put it in quotes to keep it${other}.`);
 }
 
 function readCondition(written: string, path: Path, { placeholders, report }: Context): Condition {

@@ -56,6 +56,8 @@ test('an item that would lose digits as a number is a mistake, and in quotes it 
   const problems = (list) => problemsOf(`tasks:\n  - { id: a, specialist: analyst, mandate: x, for_each: ${list} }`);
   expect(problems('[3.9, 3.10]')).toMatch(/^2:63: error: 3.10 would be read as 3.1\. Put it in quotes/);
   expect(problems('[{ agent: 007 }]')).toContain('007 would be read as 7.');
+  expect(problems('[123e456]')).toContain('123e456 would be read as Infinity. Put it in quotes to keep it.');
+  expect(problems('[+4915112345]')).toContain('+4915112345 would be read as 4915112345.');
   expect(problems('[12345678901234567890]')).toContain('would be read as 12345678901234567000.');
   expect(problems('["3.10", "007", 0, 10, 1.0, 0.5, -2, 1e3, True, null]')).toBe('');
 });

@@ -88,6 +88,7 @@ describe('keys', () => {
   test.each([
     [{ key: 'sk-given' }, '{{ key }}'],
     [{ key: 'given-in-part-only' }, 'sk-{{ key }}'],
+    [{ key: 'given' }, 'sk-{{ key }}'],
     [{}, '{{ key }}'],
   ])('a key that a parameter supplies is not stored (%j)', (params, api_key) => {
     const flow = defineFlow({ parameters: { key: { default: 'sk-default' } }, ...desk(api_key) }, params);
