@@ -32,9 +32,12 @@ interface Incoming {
   body: Readable;
 }
 
-/** Lets the exchange be cut at whatever stage it has reached. */
+/**
+ * Lets the exchange be cut at whatever stage it has reached. It holds the stage and not a callback: V8 puts a function
+ * that is assigned to a property in the old heap, where it would keep each finished call until a full collection.
+ */
 interface Line {
-  cut?(error: Error): void;
+  stage?: { destroy(error: Error): unknown };
 }
 
 const CONNECT_MS = 15_000;
@@ -104,7 +107,7 @@ export class Http {
     let verdict: { reason: unknown } | undefined;
     const stop = (reason: unknown) => {
       verdict ??= { reason };
-      line.cut?.(new Error('stopped'));
+      line.stage?.destroy(new Error('stopped'));
     };
     const deadline = (limit: keyof typeof this.limits) =>
       setTimeout(
@@ -128,7 +131,7 @@ export class Http {
       throw verdict ? verdict.reason : unsent(error, origin);
     }
     const { body } = incoming;
-    line.cut = (error) => body.destroy(error);
+    line.stage = body;
 
     const read: HttpResponse['read'] = (onText) =>
       new Promise((resolve, reject) => {
@@ -189,30 +192,30 @@ export class Http {
 
 function direct({ url, headers, body }: HttpRequest, agent: Agent, line: Line): Promise<Incoming> {
   return new Promise((resolve, reject) => {
-    const { protocol, hostname, port, path, auth } = urlToHttpOptions(url);
-    const method = body === undefined ? 'GET' : 'POST';
-    const request = http.request({ protocol, hostname, port, path, auth, method, headers, agent }, (response) =>
+    const request = http.request(url, { method: body === undefined ? 'GET' : 'POST', headers, agent }, (response) =>
       resolve({ statusCode: response.statusCode, headers: response.headers, body: response }),
     );
-    line.cut = (error) => request.destroy(error);
+    line.stage = request;
     request.on('error', reject);
     request.on('socket', (socket) => {
       if (!socket.connecting) return;
       const timer = setTimeout(() => request.destroy(new Error('the connection timed out')), CONNECT_MS).unref();
       socket.once('connect', () => clearTimeout(timer));
     });
-    request.end(body && body.length > 16_384 ? Buffer.from(body) : body);
+    // A text would be copied once to join it to the headers, and again to encode it.
+    request.end(body && Buffer.from(body));
   });
 }
 
 function proxied({ url, headers, body }: HttpRequest, dispatcher: Dispatcher, line: Line): Promise<Incoming> {
   const controller = new AbortController();
-  line.cut = (error) => controller.abort(error);
+  line.stage = { destroy: (error) => controller.abort(error) };
+  const { auth } = urlToHttpOptions(url);
   return dispatcher.request({
     origin: url.origin,
     path: url.pathname + url.search,
     method: body === undefined ? 'GET' : 'POST',
-    headers,
+    headers: auth ? { authorization: `Basic ${Buffer.from(auth).toString('base64')}`, ...headers } : headers,
     body,
     signal: controller.signal,
     headersTimeout: 0,

@@ -65,15 +65,15 @@ export function createLane(slots: number, swaps = false): Lane {
       new Promise((resolve, reject) => {
         signal.throwIfAborted();
         if (slots === Number.POSITIVE_INFINITY) return resolve(() => {});
-        const waiter: Waiter = { priority, order, model };
+        const admit = (): void => {
+          stopWatching();
+          resolve(take());
+        };
+        const waiter: Waiter = { priority, order, model, admit };
         const stopWatching = onAbort(signal, () => {
           waiter.admit = undefined;
           reject(signal.reason);
         });
-        waiter.admit = () => {
-          stopWatching();
-          resolve(take());
-        };
         const queue = queues.get(model);
         if (queue) queue.push(waiter);
         else queues.set(model, new TinyQueue([waiter], byUrgency));

@@ -208,7 +208,10 @@ describe('proxies', () => {
   test('a remote server is reached through the proxy in the environment, and a local one is not', async () => {
     const inner = createServer((request, response) => {
       if (request.method === 'GET') sendJson(response, 404, {});
-      else response.end(events([chunk(`by proxy to ${request.headers.host}`, 'stop'), '[DONE]']));
+      else
+        response.end(
+          events([chunk(request.headers.authorization ?? `by proxy to ${request.headers.host}`, 'stop'), '[DONE]']),
+        );
     });
     inner.on('connect', (_request, socket) => {
       socket.write('HTTP/1.1 200 OK\r\n\r\n');
@@ -219,6 +222,7 @@ describe('proxies', () => {
     const models = registry({ env: { HTTP_PROXY: `http://127.0.0.1:${inner.address().port}` } });
     const ask = async (url) => (await (await models.resolve({ name: 'm', url })).generate(hello, never)).text;
     expect(await ask('http://models.invalid/v1')).toBe('by proxy to models.invalid');
+    expect(await ask('http://ann:p%40ss@models.invalid/v1')).toBe(`Basic ${btoa('ann:p@ss')}`);
     expect(await ask((await modelServer(() => 'direct')).url)).toBe('direct');
   });
 });
