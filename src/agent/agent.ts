@@ -102,7 +102,12 @@ export class Agent {
    * memory while it queues. Nothing slow may come between this and that call or `leaveQueue`.
    */
   async queueEarly(): Promise<void> {
-    this.earlySlot = await this.slot();
+    const queued = this.job.host.onQueue?.(this.job.job);
+    try {
+      this.earlySlot = await this.slot();
+    } finally {
+      queued?.();
+    }
   }
 
   leaveQueue(): void {

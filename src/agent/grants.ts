@@ -18,9 +18,6 @@ export async function grantedWishes(
 ): Promise<ToolWishes> {
   const { spec, functionTools } = job.bench;
   const tools = task.tools ?? persona.tools;
-  const asksNothing = !task.operations && !task.mcp_servers && !tools?.length;
-  if (asksNothing && grants.length === 0)
-    return { tools, operations: [...DEFAULT_OPERATIONS], vouched: [], granted: [] };
   const builtIn = (name: string): boolean => Object.hasOwn(BUILT_IN_TOOLS, name);
   const operationsOf = (names: string[] = []): Operation[] =>
     names.flatMap((name) => (builtIn(name) && BUILT_IN_TOOLS[name]) || []);

@@ -32,6 +32,14 @@ export class Cancelled extends Error {
   override name = 'Cancelled';
 }
 
+/** What a host may want to hear of a job. */
+export interface JobHost {
+  /** What it appends commits with the record. */
+  onRecord?(outcome: Outcome): void;
+  /** The job has nothing to do but wait for its first call. Gives the function to call when that is over. */
+  onQueue?(job: Job): () => void;
+}
+
 export class JobContext<Input = unknown> {
   /** The join of all that the job has read. */
   label: Label = PUBLIC;
@@ -49,6 +57,7 @@ export class JobContext<Input = unknown> {
     readonly job: Job<Input>,
     readonly signal: AbortSignal,
     steps: Step[],
+    readonly host: JobHost,
   ) {
     if (steps.length > 0) this.recordedSteps = new Map(steps.map((step) => [step.key, step]));
   }
@@ -161,16 +170,16 @@ export function stopsRun(error: unknown): boolean {
 
 /**
  * Does a job, or what is left of it, and appends its record. Throws `Suspended`, an error that stops the run, or the
- * signal's reason when that is not `Cancelled`. What `onRecord` appends commits with the record.
+ * signal's reason when that is not `Cancelled`.
  */
 export async function runJob(
   bench: Workbench,
   job: Job,
   work: JobFunction,
   signal: AbortSignal,
-  onRecord?: (outcome: Outcome) => void,
+  host: JobHost = {},
 ): Promise<Outcome> {
-  const context = new JobContext(bench, job as Job<never>, signal, await bench.log.steps(job.key));
+  const context = new JobContext(bench, job as Job<never>, signal, await bench.log.steps(job.key), host);
   let result: JobResult;
   try {
     signal.throwIfAborted();
@@ -187,7 +196,7 @@ export async function runJob(
   // This reaches the disk only if the step has not been committed yet, and then the record commits with it.
   if (context.lastReply && context.lastReply.text === record.output) context.lastReply.text = undefined;
   bench.log.append({ type: 'job_ended', job: job.key, task: job.task, record, at: bench.now() });
-  onRecord?.(outcome);
+  host.onRecord?.(outcome);
   return outcome;
 }
 

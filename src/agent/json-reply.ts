@@ -17,6 +17,8 @@ const MOST_REPAIRED = 64_000;
  * repair or never closes, those inside it are given instead, and `damaged` is set.
  */
 export async function findJson(text: string): Promise<{ values: unknown[]; damaged: boolean }> {
+  const whole = /^\s*[[{]/.test(text) ? parse(text) : undefined;
+  if (whole) return { values: [whole], damaged: false };
   const found = { values: [] as unknown[], damaged: false };
   let allowance = MOST_REPAIRED;
   const repair = (part: string): Promise<unknown> | undefined => {

@@ -1,6 +1,7 @@
 import type { JsonSchema } from '../base/json.ts';
 import { excerpt, nearest } from '../base/text.ts';
 import type { PlannedTask, TaskInput } from '../engine/dag-shape.ts';
+import { lineOf } from '../flow/agent-rules.ts';
 import { showTemplate } from '../flow/expression.ts';
 import type { DagFlow, Task } from '../flow/types.ts';
 import { BUILT_IN_TOOLS } from '../trust/capabilities.ts';
@@ -93,10 +94,11 @@ export class Planner {
       job.once(`dropped${index}`, { type: 'warning', task: job.task, message: `Dropped from the plan: ${problem}` });
     }
     const indexOf = new Map(all.map(({ id }, index) => [id, index]));
-    const planned = all.map(({ id, depends_on, generates_tasks }) => ({
-      id,
-      dependsOn: depends_on.map((need) => indexOf.get(need) ?? need.slice(OUTSIDE.length)),
-      expands: generates_tasks,
+    const planned = all.map((task) => ({
+      id: task.id,
+      dependsOn: task.depends_on.map((need) => indexOf.get(need) ?? need.slice(OUTSIDE.length)),
+      expands: task.generates_tasks,
+      line: lineOf(task),
     }));
     return { tasks: all, planned };
   }

@@ -17,6 +17,8 @@ export interface DagTask {
   /** It adds tasks, so the path through it is longer than it looks. */
   expands?: boolean;
   loops?: { target: string; limit: number }[];
+  /** See `Job.line`. It holds among the tasks of one flow, plan or list. */
+  line?: string;
 }
 
 export interface TaskResultRef {
@@ -45,6 +47,7 @@ export interface PlannedTask {
   /** A number is the index of another task in the plan. */
   dependsOn: (string | number)[];
   expands?: boolean;
+  line?: string;
 }
 
 export interface TaskFacts {

@@ -114,7 +114,8 @@ class Dag {
     node.state = 'running';
     node.job = this.nextKey(node.id);
     this.jobs.set(node.job, node);
-    const job = { key: node.job, task: node.id, kind, input, priority: node.height, retries: node.retries };
+    const line = kind === 'task' ? node.task.line : undefined;
+    const job = { key: node.job, task: node.id, kind, input, priority: node.height, line, retries: node.retries };
     this.commands.push({ type: 'run', job });
     node.retries = undefined;
   }
@@ -163,9 +164,9 @@ class Dag {
       taken.add(unique);
       return unique;
     });
-    const children = planned.map(({ dependsOn, expands }, index) => {
+    const children = planned.map(({ dependsOn, expands, line }, index) => {
       const needs = dependsOn.map((need) => (typeof need === 'number' ? (ids[need] as string) : need));
-      const task = { id: ids[index] as string, dependsOn: needs, expands };
+      const task = { id: ids[index] as string, dependsOn: needs, expands, line: line && `${planner.ref}\n${line}` };
       return createNode(task, planner, { kind: 'plan', ref: planner.ref as string, index });
     });
     this.adopt(planner, children);
@@ -176,7 +177,7 @@ class Dag {
     node.state = 'expanded';
     node.job = undefined;
     const children = Array.from({ length }, (_item, index) => {
-      const task = { id: `${node.id}[${index}]`, dependsOn: [], loops: node.task.loops };
+      const task = { id: `${node.id}[${index}]`, dependsOn: [], loops: node.task.loops, line: node.ref };
       return createNode(task, node, { kind: 'list', ref: node.ref as string, index });
     });
     this.adopt(node, children);

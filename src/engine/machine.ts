@@ -14,6 +14,8 @@ export interface Job<Input = unknown> {
   input: Input;
   /** Higher goes first where jobs compete for a model. */
   priority?: number;
+  /** Jobs of one line and scope begin with a call to the same model, and do nothing that shows before it. */
+  line?: string;
   /** Inside a sub-flow, the job that opened it. */
   scope?: string;
   /** The failed job that this one tries again, with the same inputs. */

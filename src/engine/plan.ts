@@ -1,4 +1,5 @@
 import type { Limits } from '../config/types.ts';
+import { lineOf } from '../flow/agent-rules.ts';
 import type { FlowDefinition } from '../flow/types.ts';
 import { dagMachine } from './dag.ts';
 import type { DagShape } from './dag-shape.ts';
@@ -28,6 +29,7 @@ export function planFor(flow: FlowDefinition, limits: Pick<Limits, 'generated_ta
     tolerant: task.on_dependency_failure === 'continue' || undefined,
     expands: task.generates_tasks || task.for_each !== undefined || undefined,
     loops: task.back_edges?.map(({ target, max_iterations }) => ({ target, limit: max_iterations })),
+    line: lineOf(task),
   }));
   const shape: DagShape = {
     tasks,

@@ -17,6 +17,15 @@ export function toolsOfNode({ tools, operations, mcp_servers = [], endpoint }: H
   };
 }
 
+/** The same for tasks that begin with a call to the same model. Nothing for one that may first skip, expand or ask. */
+export function lineOf(task: Task): string | undefined {
+  if (task.approval_required || task.when !== undefined || task.for_each !== undefined || task.flow) return undefined;
+  const { specialist, model, tools, operations, mcp_servers } = task;
+  // A planned task asks a person for these, unless one with the same wishes has been answered.
+  const wishes = model ?? tools ?? operations ?? mcp_servers;
+  return wishes ? JSON.stringify([specialist, model, tools, operations, mcp_servers]) : specialist;
+}
+
 export function needsJudge({ success_criteria, back_edges = [] }: Task): boolean {
   return !!success_criteria?.length || back_edges.some(({ condition }) => condition.type === 'score_below');
 }

@@ -1,8 +1,8 @@
-import TinyQueue from 'tinyqueue';
 import { Cancelled, runJob, Suspended } from '../agent/job.ts';
 import { messageOf, WeirError } from '../base/errors.ts';
 import type { Command, Job, Outcome } from '../engine/machine.ts';
 import type { EventBody, RunEvent } from '../journal/events.ts';
+import { Backlog } from './backlog.ts';
 import { Course } from './course.ts';
 import {
   announce,
@@ -35,11 +35,7 @@ class LocalRun {
   private readonly course: Course;
   private readonly running = new Map<string, AbortController>();
   private readonly parked = new Map<string, { job: Job; suspension: Suspended }>();
-  private readonly backlog = new TinyQueue<{ job: Job; place: number }>(
-    [],
-    (a, b) => (b.job.priority ?? 0) - (a.job.priority ?? 0) || a.place - b.place,
-  );
-  private queued = 0;
+  private readonly backlog: Backlog;
   private startedThisTurn = 0;
   private readonly questions: Questions;
   private stopped?: Ended;
@@ -50,6 +46,7 @@ class LocalRun {
 
   constructor(private readonly sitting: Sitting) {
     this.course = new Course(sitting.bench.spec.plan, sitting.kinds.machines);
+    this.backlog = new Backlog(this.course.cancelled);
     this.questions = new Questions(sitting, { over: () => this.lookAtInbox(), fault: (error) => this.fail(error) });
   }
 
@@ -91,34 +88,47 @@ class LocalRun {
   /** Brings the machine to where the history left it, and starts the jobs that were open. */
   private begin(history: RunEvent[]): void {
     for (const event of this.course.begin(history, { retry: !this.stopped })) this.emit(event);
-    for (const job of this.course.open.values()) this.backlog.push({ job, place: this.queued++ });
+    for (const job of this.course.open.values()) this.backlog.add(job);
     this.startSome();
   }
 
   private carryOut(commands: Command[]): void {
     for (const command of commands) {
-      if (command.type === 'run') this.backlog.push({ job: command.job, place: this.queued++ });
+      if (command.type === 'run') this.backlog.add(command.job);
       else if (command.type === 'note') this.emit(command.note);
-      else if (command.type === 'cancel') {
-        const parked = this.parked.get(command.job);
-        if (parked) this.launch(parked.job);
-        else this.running.get(command.job)?.abort(new Cancelled());
-      }
+      else if (command.type === 'cancel') this.cancel(command.job);
     }
     this.startSome();
   }
 
+  private cancel(key: string): void {
+    const job = this.course.open.get(key);
+    const controller = this.running.get(key);
+    if (controller) controller.abort(new Cancelled());
+    else if (job && this.parked.has(key)) this.launch(job);
+    else if (job) this.backlog.reconsider(job);
+  }
+
+  private readonly onQueue = (job: Job): (() => void) => {
+    const leave = this.backlog.queue(job);
+    return () => {
+      leave();
+      this.startSome();
+    };
+  };
+
   private startSome(): void {
     while (this.startedThisTurn < STARTS_A_TURN) {
-      const next = this.backlog.pop();
-      if (!next) return;
+      const job = this.backlog.take();
+      if (!job) return;
       if (this.startedThisTurn++ === 0) {
         setImmediate(() => {
           this.startedThisTurn = 0;
+          this.backlog.nextTurn();
           this.startSome();
         });
       }
-      this.launch(next.job);
+      this.launch(job);
     }
   }
 
@@ -134,7 +144,7 @@ class LocalRun {
       this.running.delete(job.key);
       this.carryOut(this.course.settle(job.key, outcome));
     };
-    runJob(bench, job, jobFunction(kinds, job), controller.signal, settle).then(
+    runJob(bench, job, jobFunction(kinds, job), controller.signal, { onRecord: settle, onQueue: this.onQueue }).then(
       () => this.checkIdle(),
       (error: unknown) => {
         this.running.delete(job.key);
@@ -174,7 +184,7 @@ class LocalRun {
   }
 
   private checkIdle(): void {
-    if (this.running.size > 0 || (this.backlog.length > 0 && !this.stopped)) return;
+    if (this.running.size > 0 || (this.backlog.size > 0 && !this.stopped)) return;
     if (this.stopped || this.course.ending || (this.looking === 0 && !this.questions.pending)) this.idle();
   }
 
