@@ -26,7 +26,7 @@ const POLL_MS = 200;
  * Jobs started in one turn of the event loop. The first calls of a large swarm leave at once, and jobs that end quickly
  * are gone before the next are made, so memory holds a slice of the swarm rather than all of it.
  */
-const STARTS_A_TURN = 64;
+const STARTS_A_TURN = 32;
 
 /** Runs every job in this process. */
 export const localHost: Host = (sitting) => new LocalRun(sitting).toEnd();
