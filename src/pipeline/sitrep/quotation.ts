@@ -4,10 +4,13 @@ const WORD =
 
 const SHORTEST_QUOTATION = 3;
 
-const fold = (word: string) => word.normalize('NFKC').toLowerCase();
+/** A word holds no line break, so all of them can be folded at once, which is several times faster. */
+function folded(words: string[]): string[] {
+  return words.length > 0 ? words.join('\n').normalize('NFKC').toLowerCase().split('\n') : [];
+}
 
 export function wordsOf(text: string): string[] {
-  return (text.match(WORD) ?? []).map(fold);
+  return folded(text.match(WORD) ?? []);
 }
 
 const FILLERS = new Set('a an the on at in of by and is are was were has have had been its'.split(' '));
@@ -27,19 +30,21 @@ export interface Span {
  * and punctuation. A quotation that is asked for again gives its next occurrence, if there is one.
  */
 export function quotationFinder(text: string): (quote: string) => Span | undefined {
-  const matches = [...text.matchAll(WORD)];
-  const words = matches.map(([word]) => fold(word));
+  const written = text.match(WORD) ?? [];
+  const words = folded(written);
+  let reached = 0;
+  const ends = written.map((word) => (reached = text.indexOf(word, reached) + word.length));
   const given = new Map<string, number>();
   return (quote) => {
     const wanted = wordsOf(quote);
     const key = wanted.join(' ');
     const previous = given.get(key);
     const isAt = (index: number) => wanted.every((word, offset) => words[index + offset] === word);
-    const next = words.findIndex((_, index) => index > (previous ?? -1) && isAt(index));
-    const index = next >= 0 ? next : (previous ?? -1);
-    const [first, last] = [matches[index], matches[index + wanted.length - 1]];
-    if (!first || !last) return undefined;
-    const span = { start: first.index, end: last.index + last[0].length };
+    const next = words.findIndex((word, index) => word === wanted[0] && index > (previous ?? -1) && isAt(index));
+    const index = next >= 0 ? next : previous;
+    if (index === undefined) return undefined;
+    const start = (ends[index] as number) - (written[index] as string).length;
+    const span = { start, end: ends[index + wanted.length - 1] as number };
     // A word or two prove nothing, unless they are all that their sentence says.
     const sentence = sentenceAround(text, span);
     if (wanted.length < Math.min(SHORTEST_QUOTATION, wordsOf(text.slice(sentence.start, sentence.end)).length)) return;
