@@ -5,6 +5,11 @@ import type { Step } from './types.ts';
 export const noSuchRun = (id: string): WeirError =>
   new WeirError('input', `There is no run "${id}". "weir runs list" shows the stored runs.`);
 
+/** For a `catch`: an unknown run gives nothing, and any other error stands. */
+export function unlessUnknownRun(error: unknown): undefined {
+  if (!(error instanceof WeirError && error.code === 'input')) throw error;
+}
+
 export const alreadyExists = (id: string): WeirError =>
   new WeirError('conflict', `A run "${id}" exists already. Go on with "weir runs resume ${id}", or choose another id.`);
 

@@ -1,6 +1,7 @@
 import type { InsightHooks } from '../agent/insights.ts';
 import type { BreakerSettings, Workbench } from '../agent/workbench.ts';
 import type { Config } from '../config/types.ts';
+import { unlessUnknownRun } from '../journal/contract.ts';
 import type { JobRecord } from '../journal/events.ts';
 import type { Journal, RunLog, RunSettings, RunSpec } from '../journal/types.ts';
 import { createModels, type ModelsOptions } from '../models/registry.ts';
@@ -61,11 +62,8 @@ export async function closeBench({ models, mcp }: Workbench): Promise<void> {
 /** An earlier run that has been pruned meanwhile has nothing to offer. */
 async function recordsByTask(journal: Journal, id: string): Promise<Map<string, JobRecord[]>> {
   const records = new Map<string, JobRecord[]>();
-  const { events } = await journal.events(id).catch((error: unknown) => {
-    if ((error as { code?: string }).code === 'input') return { events: [] };
-    throw error;
-  });
-  for (const event of events) {
+  const earlier = await journal.events(id).catch(unlessUnknownRun);
+  for (const event of earlier?.events ?? []) {
     if (event.type === 'job_ended' && !records.get(event.task)?.push(event.record))
       records.set(event.task, [event.record]);
   }

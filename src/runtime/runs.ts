@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type TranscriptEntry, transcriptOf } from '../agent/transcript.ts';
 import { WeirError } from '../base/errors.ts';
+import { unlessUnknownRun } from '../journal/contract.ts';
 import type { ApprovalRequest } from '../journal/events.ts';
 import type { Journal, RunSpec, RunSummary } from '../journal/types.ts';
 import { RunView } from '../journal/view.ts';
@@ -32,10 +33,7 @@ export class Runs {
 
   /** A run's spec, or nothing if there is no such run. */
   async find(id: string): Promise<RunSpec | undefined> {
-    return (await this.journal()).spec(id).catch((error: unknown) => {
-      if (error instanceof WeirError && error.code === 'input') return undefined;
-      throw error;
-    });
+    return (await this.journal()).spec(id).catch(unlessUnknownRun);
   }
 
   async view(id: string): Promise<RunView> {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { WeirError } from '../../base/errors.ts';
-import { type ClusterFlags, duration, type SharedFlags, wholeNumber, withClusterFlags } from '../flags.ts';
+import { type ClusterFlags, duration, repeated, type SharedFlags, wholeNumber, withClusterFlags } from '../flags.ts';
 import { interruptible } from '../interrupt.ts';
 import { modelNotices } from '../model-notices.ts';
 import type { Terminal } from '../terminal.ts';
@@ -22,15 +22,13 @@ export function define(command: Command, terminal: Terminal): void {
     .option(
       '--workspace <dir>',
       'serve this folder and all below it; repeat it for more (default: the current one)',
-      more,
+      repeated,
     )
     .option('--jobs <n>', 'tasks at once (default: 64)', wholeNumber)
     .option('--concurrency <n>', 'model calls in flight at each endpoint, from all workers together', wholeNumber)
     .option('--dead-after <time>', 'silence after which its tasks go to other workers (default: 20s)', duration)
     .action((flags: WorkerFlags) => work(flags, terminal));
 }
-
-const more = (folder: string, earlier: string[] = []): string[] => [...earlier, folder];
 
 async function work(flags: WorkerFlags, terminal: Terminal): Promise<void> {
   const { temporal, database, model, baseUrl, concurrency, jobs, deadAfter } = flags;
