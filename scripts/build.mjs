@@ -46,12 +46,7 @@ const builtInsOnDemand = {
 };
 
 const quick = process.argv.includes('--quick');
-const input = {
-  weir: 'src/cli/main.ts',
-  index: 'src/index.ts',
-  testing: 'src/testing.ts',
-  'document-process': 'src/pipeline/document-process.ts',
-};
+const input = { weir: 'src/cli/main.ts', index: 'src/index.ts', testing: 'src/testing.ts' };
 
 mkdirSync('dist', { recursive: true });
 for (const name of readdirSync('dist')) if (!quick || name.endsWith('.js')) rmSync(`dist/${name}`, { recursive: true });
@@ -75,6 +70,8 @@ await build({
     minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
   },
 });
+// Built alone, since sharing a part with the rest would have it load the whole engine, once in each of its threads.
+await build({ ...common, input: 'src/pipeline/document-process.ts', platform: 'node', output: { dir: 'dist' } });
 // A worker bundles this for Temporal's sandbox, which has none of Node's modules.
 await build({ ...common, input: 'src/cluster/workflow.ts', platform: 'neutral', output: { dir: 'dist' } });
 chmodSync('dist/weir.js', 0o755);

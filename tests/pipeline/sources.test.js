@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
@@ -39,6 +40,13 @@ function swellingPdf() {
 }
 
 describe('reading sources', () => {
+  it('starts the process for documents without the engine or its database', () => {
+    const env = { NODE_DEBUG: 'esm' };
+    const { status, stderr } = spawnSync(process.execPath, ['dist/document-process.js'], { env, encoding: 'utf8' });
+    expect(status).toBe(0);
+    expect([...new Set(stderr.match(/[\w-]+(?=\.js\b)/g))]).toEqual(['document-process']);
+  });
+
   it('reads PDF and Word, with a table’s row on one line', async () => {
     expect((await readSource(fixture('report.pdf'))).text).toBe('The bridge was closed on\n5 April 2026.');
     expect((await readSource(fixture('report.docx'))).text).toMatch(
