@@ -102,7 +102,7 @@ export class Agent {
    * memory while it queues. Nothing slow may come between this and that call or `leaveQueue`.
    */
   async queueEarly(): Promise<void> {
-    const queued = this.job.host.onQueue?.(this.job.job);
+    const queued = this.job.host.onQueue?.(this.job.job, this.model.concurrency);
     try {
       this.earlySlot = await this.slot();
     } finally {

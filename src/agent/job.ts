@@ -36,8 +36,8 @@ export class Cancelled extends Error {
 export interface JobHost {
   /** What it appends commits with the record. */
   onRecord?(outcome: Outcome): void;
-  /** The job has nothing to do but wait for its first call. Gives the function to call when that is over. */
-  onQueue?(job: Job): () => void;
+  /** The job has nothing to do but wait for one of a model's `slots`. Gives the function to call when that is over. */
+  onQueue?(job: Job, slots: number): () => void;
 }
 
 export class JobContext<Input = unknown> {

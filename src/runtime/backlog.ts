@@ -10,6 +10,8 @@ interface Entry {
 }
 
 interface Line {
+  /** Never fewer than the model's slots: they may all come free at once, and a less urgent line would get the rest. */
+  enough: number;
   queued: number;
   /** Started in this turn of the event loop, and so presumed to be about to queue. */
   coming: number;
@@ -18,7 +20,7 @@ interface Line {
 
 const byUrgency = (a: Entry, b: Entry): number => (b.job.priority ?? 0) - (a.job.priority ?? 0) || a.place - b.place;
 const keyOf = ({ scope = '', priority, line }: Job): string => `${scope}\n${priority}\n${line}`;
-const hasRoom = ({ queued, coming }: Line): boolean => queued + coming < ENOUGH_QUEUED;
+const hasRoom = ({ queued, coming, enough }: Line): boolean => queued + coming < enough;
 
 /**
  * The jobs that are ready and not yet started, the most urgent first. A started job takes several times the memory of
@@ -64,11 +66,12 @@ export class Backlog {
     this.stirred = [];
   }
 
-  /** Notes that a job waits for its first call. Gives the function to call when it no longer does. */
-  queue(job: Job): () => void {
+  /** Notes that a job waits for one of a model's `slots`. Gives the function to call when it no longer does. */
+  queue(job: Job, slots: number): () => void {
     if (job.line === undefined) return () => {};
     const key = keyOf(job);
-    const line = this.lines.get(key) ?? { queued: 0, coming: 0, held: new TinyQueue<Entry>([], byUrgency) };
+    const enough = Math.max(ENOUGH_QUEUED, slots);
+    const line = this.lines.get(key) ?? { enough, queued: 0, coming: 0, held: new TinyQueue<Entry>([], byUrgency) };
     this.lines.set(key, line);
     line.queued++;
     return () => {

@@ -109,8 +109,8 @@ class LocalRun {
     else if (job) this.backlog.reconsider(job);
   }
 
-  private readonly onQueue = (job: Job): (() => void) => {
-    const leave = this.backlog.queue(job);
+  private readonly onQueue = (job: Job, slots: number): (() => void) => {
+    const leave = this.backlog.queue(job, slots);
     return () => {
       leave();
       this.startSome();

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { localHost } from '../../src/runtime/local-host.ts';
@@ -55,6 +56,25 @@ test('a task behind a jammed swarm is skipped, or put to a person, at once', asy
   await Promise.all([skipped, asked]);
   jam.open();
   expect((await running).status).toBe('completed');
+});
+
+test('when all of many slots come free at once, the swarm on the longest path gets them', async () => {
+  const concurrency = 40;
+  let wave = latch();
+  const { run, model, asked } = setUp(() => wave.then(() => 'done'), { concurrency });
+  const urgent = swarm().slice(0, 3 * concurrency);
+  const idle = urgent.map(({ id }) => task(`idle-${id}`));
+  const running = run([...idle, ...urgent, task('end', { depends_on: urgent.map(({ id }) => id) })]);
+  for (const calls of [1, 2, 3]) {
+    await expect.poll(() => model.requests.length, { timeout: 60_000 }).toBe(calls * concurrency);
+    // No reply comes until the host has started all that it means to.
+    for (let turn = 0; turn < 20; turn++) await setImmediate();
+    const full = wave;
+    if (calls < 3) wave = latch();
+    full.open();
+  }
+  await running;
+  expect(asked().slice(0, urgent.length)).toEqual(urgent.map(({ id }) => id));
 });
 
 test("a queued task's files are read when its turn comes", async () => {
