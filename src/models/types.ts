@@ -94,6 +94,7 @@ export interface BoundModel extends Model {
   provider: string;
   /** False for a model on this machine, and for a `Model` object. */
   hosted: boolean;
+  concurrency: number;
   lane: Lane;
 }
 
