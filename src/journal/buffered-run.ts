@@ -19,6 +19,8 @@ export interface Group {
 export interface GroupStore {
   /** All of the group, or none of it. The group is read before this returns, and the next one waits for the promise. */
   commit(group: Group): void | Promise<void>;
+  /** All that is committed, from a store that commits and reads at once. It spares the run keeping its history. */
+  history?(): RunEvent[];
   inbox(): Promise<Inbox>;
   unlock(): void | Promise<void>;
 }
@@ -29,7 +31,9 @@ const NO_STEPS: Promise<Step[]> = Promise.resolve([]);
 /** A run with a single writer: it is read from memory, and written once a turn of the event loop. */
 export class BufferedRun implements OwnedRun {
   onCommit?: (events: RunEvent[]) => void;
-  private readonly history: RunEvent[] = [];
+  /** Most runs look at it only as they start, so the first commit drops it, and a later look brings it back for good. */
+  private history?: RunEvent[] = [];
+  private commits = 0;
   private readonly records = new Map<string, JobRecord>();
   private readonly openSteps = new Map<string, Step[]>();
   private readonly spaces = new Map<string, Map<string, unknown>>();
@@ -76,6 +80,7 @@ export class BufferedRun implements OwnedRun {
   }
 
   async events(): Promise<RunEvent[]> {
+    this.history ??= [...(this.store.history?.() ?? []), ...(this.group?.history ?? [])];
     return this.history;
   }
 
@@ -132,6 +137,7 @@ export class BufferedRun implements OwnedRun {
           this.broken = { error };
           return reject(error);
         }
+        if (this.commits++ === 0 && this.store.history) this.history = undefined;
         resolve();
         if (!this.released) this.onCommit?.(group.history);
       });
@@ -142,7 +148,7 @@ export class BufferedRun implements OwnedRun {
   }
 
   private keepEvent(event: RunEvent): void {
-    this.history.push(event);
+    this.history?.push(event);
     if (event.type !== 'job_ended') return;
     this.records.set(event.job, event.record);
     this.openSteps.delete(event.job);

@@ -62,8 +62,8 @@ export function openDatabase(path: string): Database.Database {
       useWal(db);
       // Each checkpoint of the write-ahead log syncs twice, so it is left to grow to 32 MB rather than 4.
       db.exec('PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA wal_autocheckpoint = 8192');
-      // Rows are written once and read in order, so a cache of more than 1 MB would only hold memory.
-      db.exec('PRAGMA cache_size = -1024');
+      // Rows are written once and read in order, so a larger cache would only hold memory.
+      db.exec('PRAGMA cache_size = -256');
       if (!current) db.transaction(() => migrate(db, path)).immediate();
       return db;
     } catch (error) {

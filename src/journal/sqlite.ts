@@ -179,6 +179,7 @@ export class SqliteJournal implements Journal {
           if (group.sync) this.db.pragma('synchronous = NORMAL');
           over = group.ending?.status === 'completed' || group.ending?.status === 'cancelled';
         }),
+      history: () => this.read<RunEvent>('history', run).entries,
       inbox: () => this.inbox(id),
       unlock: () => unlock(over),
     };

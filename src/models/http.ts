@@ -192,7 +192,10 @@ export class Http {
 
 function direct({ url, headers, body }: HttpRequest, agent: Agent, line: Line): Promise<Incoming> {
   return new Promise((resolve, reject) => {
-    const request = http.request(url, { method: body === undefined ? 'GET' : 'POST', headers, agent }, (response) =>
+    // Given a URL, Node copies all its fields several times over, which slows every call.
+    const { protocol, hostname, port, path, auth } = urlToHttpOptions(url);
+    const method = body === undefined ? 'GET' : 'POST';
+    const request = http.request({ protocol, hostname, port, path, auth, method, headers, agent }, (response) =>
       resolve({ statusCode: response.statusCode, headers: response.headers, body: response }),
     );
     line.stage = request;

@@ -242,3 +242,20 @@ test("a token in a node's URL is not stored, and is read again on resume", async
     ).output,
   ).toBe('seen');
 });
+
+test("a run's log gives its whole history whenever it is asked, the uncommitted end included", async () => {
+  const { runner } = setUp([]);
+  const log = await (await runner.runs.journal()).create('r', { name: 'r', kind: 'dag' }, {});
+  const say = (message) => log.append({ type: 'warning', message, at: 1 });
+  const said = async () => (await log.events()).map(({ message }) => message).join('');
+  for (const message of 'ab') {
+    say(message);
+    await log.committed();
+  }
+  say('c');
+  expect(await said()).toBe('abc');
+  await log.committed();
+  say('d');
+  expect(await said()).toBe('abcd');
+  await log.release();
+});
