@@ -46,7 +46,9 @@ async function swarm(title, reorder) {
       body.messages.at(-1).content = reorder(body.messages.at(-1).content);
       body.grammar = 'root ::= "Yes" | "No"';
     }
-    const reply = await fetch(new URL(request.url, server.url), { method: request.method, body: JSON.stringify(body) });
+    // A kept connection may be closing just as it is used again, and fetch would not retry.
+    const sent = { method: request.method, headers: { connection: 'close' }, body: JSON.stringify(body) };
+    const reply = await fetch(new URL(request.url, server.url), sent);
     response.writeHead(reply.status, { 'content-type': reply.headers.get('content-type') });
     Readable.fromWeb(reply.body).pipe(response);
   }).listen(0, '127.0.0.1');
