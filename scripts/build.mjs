@@ -24,7 +24,7 @@ const inlined = [
  * takes its modules with all that they import, less what an earlier one took.
  */
 const parts = {
-  base: /src.(base|trust).|env-paths/,
+  base: /src.(base|trust).[\w-]+\.ts|node_modules.env-paths./,
   runs: /src.runtime.runs\.ts/,
   sqlite: /src.journal.sqlite\.ts/,
   flow: /src.(flow|config).load\.ts/,

@@ -72,7 +72,7 @@ export async function work(assignment: Assignment): Promise<JobResult> {
   const findTools = (): Promise<Toolset> =>
     toolsetFor(bench, { flow: scope.flow, mentions: mandate + persona.system_prompt, ...wishes });
   const toolless = wishes.tools?.length === 0;
-  // The other tasks may need no call, or wait for a hook before it.
+  // In a rerun or a replay it may need no call, and a hook may keep it from its call for any length of time.
   const callsAtOnce = !bench.spec.rerunOf && !job.replays && hooks.length === 0;
   let tools = callsAtOnce && !toolless ? await findTools() : undefined;
   if (callsAtOnce && agent.model.concurrency !== Infinity) await agent.queueEarly();

@@ -2,7 +2,7 @@ import TinyQueue from 'tinyqueue';
 import type { Job } from '../engine/machine.ts';
 
 /** With this many jobs of a line queued at their model, one more could do nothing but queue behind them. */
-export const ENOUGH_QUEUED = 16;
+const ENOUGH_QUEUED = 16;
 
 interface Entry {
   job: Job;
