@@ -171,7 +171,7 @@ export class Agent {
     let started = 0;
     try {
       const earlierWork = log.committed();
-      log.append({ type: 'model_started', task: job.task, at: now() });
+      job.emit({ type: 'model_started', task: job.task });
       await earlierWork;
       signal.throwIfAborted();
       started = now();
@@ -197,22 +197,9 @@ export class Agent {
     const { job } = this;
     const { name: model, provider, hosted, price } = this.model;
     const { role, error } = step;
-    const at = job.bench.now();
     const cost = costOf(usage, price);
-    const ms = at - started;
-    job.bench.log.append({
-      type: 'model_call',
-      task: job.task,
-      role,
-      model,
-      provider,
-      hosted,
-      usage,
-      cost,
-      ms,
-      error,
-      at,
-    });
+    const ms = job.bench.now() - started;
+    job.emit({ type: 'model_call', task: job.task, role, model, provider, hosted, usage, cost, ms, error });
     job.lastReply = step.reply && { ...step.reply };
     job.save(key, digest, { ...step, reply: job.lastReply });
     return step;

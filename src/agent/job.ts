@@ -195,7 +195,7 @@ export async function runJob(
   const record: JobRecord = { outcome, label: carriedBy(label, job.task), ...context.partial, ...rest };
   // This reaches the disk only if the step has not been committed yet, and then the record commits with it.
   if (context.lastReply && context.lastReply.text === record.output) context.lastReply.text = undefined;
-  bench.log.append({ type: 'job_ended', job: job.key, task: job.task, record, at: bench.now() });
+  context.emit({ type: 'job_ended', job: job.key, task: job.task, record });
   host.onRecord?.(outcome);
   return outcome;
 }

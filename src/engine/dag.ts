@@ -23,7 +23,6 @@ export function dagMachine(shape: DagShape): Machine {
 }
 
 const byHeight = (a: DagNode, b: DagNode): number => b.height - a.height;
-const isNode = (node: DagNode | undefined): node is DagNode => node !== undefined;
 
 class Dag {
   private readonly nodes = new Map<string, DagNode>();
@@ -38,7 +37,6 @@ class Dag {
   private concluding?: Ending;
   private ready: DagNode[] = [];
   private commands: Command[] = [];
-  private readonly nodeOf = (id: string): DagNode | undefined => this.nodes.get(id);
 
   constructor(private readonly shape: DagShape) {
     this.written = shape.tasks.map((task) => createNode(task));
@@ -70,7 +68,10 @@ class Dag {
     for (const node of nodes) this.nodes.set(node.id, node);
     for (const node of nodes) {
       const { dependsOn } = node.task;
-      if (dependsOn.length > 0) link(node, [...new Set(dependsOn)].map(this.nodeOf).filter(isNode));
+      if (dependsOn.length > 0) {
+        const needs = [...new Set(dependsOn)].flatMap((id) => this.nodes.get(id) ?? []);
+        link(node, needs);
+      }
       if (node.waitingFor === 0) this.ready.push(node);
     }
     measureHeights(nodes, base);
