@@ -5,10 +5,10 @@ export interface DagNode {
   task: DagTask;
   written: string;
   from?: TaskInput['from'];
-  needs: DagNode[];
-  dependants: Set<DagNode>;
+  needs: readonly DagNode[];
+  dependants: DagNode[];
   parent?: DagNode;
-  children: DagNode[];
+  children: readonly DagNode[];
   /** `expanded`: its own job is done, and it ends when its `for_each` items do. */
   state: 'pending' | 'running' | 'expanded' | TaskResultRef['status'];
   /** It and all the tasks that it added have ended, so its dependants may go. */
@@ -17,8 +17,12 @@ export interface DagNode {
   openChildren: number;
   /** Tasks on the longest path from here to the end. */
   height: number;
+  /** Its dependants whose height is not yet known. */
+  unmeasured: number;
   /** Transitions on the longest path from the start to here. */
   hops: number;
+  /** How many jobs it has been given. */
+  jobs: number;
   ref?: string;
   /** The record that holds its `for_each` list. */
   listRef?: string;
@@ -27,22 +31,26 @@ export interface DagNode {
   feedback?: TaskInput['feedback'];
 }
 
+const NONE: readonly DagNode[] = [];
+
 export function createNode(task: DagTask, parent?: DagNode, from?: TaskInput['from']): DagNode {
   return {
     id: task.id,
     task,
     written: parent?.written ?? task.id,
     from,
-    needs: [],
-    dependants: new Set(),
+    needs: NONE,
+    dependants: [],
     parent,
-    children: [],
+    children: NONE,
     state: 'pending',
     closed: false,
     waitingFor: 0,
     openChildren: 0,
     height: 0,
+    unmeasured: 0,
     hops: 0,
+    jobs: 0,
     ref: undefined,
     job: undefined,
     retries: undefined,
@@ -56,8 +64,13 @@ function waitsFor(node: DagNode, need: DagNode): boolean {
 
 export function link(node: DagNode, needs: DagNode[]): void {
   node.needs = needs;
-  for (const need of needs) if (waitsFor(node, need)) need.dependants.add(node);
+  for (const need of needs) if (waitsFor(node, need)) need.dependants.push(node);
   countWaits(node);
+}
+
+export function unlink(removed: ReadonlySet<DagNode>): void {
+  for (const need of new Set([...removed].flatMap(({ needs }) => needs)))
+    need.dependants = need.dependants.filter((dependant) => !removed.has(dependant));
 }
 
 export function countWaits(node: DagNode): void {
@@ -66,17 +79,16 @@ export function countWaits(node: DagNode): void {
 
 /** Sets the height of new nodes, which form a DAG, above the `base` that follows them all. */
 export function measureHeights(nodes: DagNode[], base: number): void {
-  const unmeasured = new Map<DagNode, number>();
-  for (const node of nodes) if (node.dependants.size > 0) unmeasured.set(node, node.dependants.size);
-  const ready = nodes.filter((node) => node.dependants.size === 0);
+  const ready = nodes.filter((node) => {
+    node.unmeasured = node.dependants.length;
+    return node.unmeasured === 0;
+  });
   for (const node of ready) {
     node.height = Math.max(node.height, base) + (node.task.expands ? 2 : 1);
     for (const need of node.needs) {
-      const left = unmeasured.get(need);
-      if (left === undefined) continue;
+      if (need.unmeasured === 0) continue;
       need.height = Math.max(need.height, node.height);
-      unmeasured.set(need, left - 1);
-      if (left === 1) ready.push(need);
+      if (--need.unmeasured === 0) ready.push(need);
     }
   }
 }
@@ -91,7 +103,7 @@ export function family(node: DagNode): DagNode[] {
 const isChildless = (node: DagNode): boolean => node.children.length === 0;
 
 /** The nodes whose results a node receives. A planner stands for its tasks too; a `for_each` task gathers its own. */
-export function sources(node: DagNode): DagNode[] {
+export function sources(node: DagNode): readonly DagNode[] {
   if (node.needs.every(isChildless)) return node.needs;
   const found = new Set<DagNode>();
   for (const need of node.needs) {
@@ -126,7 +138,7 @@ export function resultRef({ id, state, ref }: DagNode): TaskResultRef {
 export const hasFailed = (node: DagNode): boolean => node.state === 'failed' || node.state === 'skipped';
 
 /** Whether any input gave a result. A planner's own success is none to work from when all its tasks failed. */
-export function hasUsableInput(inputs: DagNode[], anyFailed: boolean): boolean {
+export function hasUsableInput(inputs: readonly DagNode[], anyFailed: boolean): boolean {
   return inputs.some((input) =>
     input.children.length > 0 && (input.listRef ? hasFailed(input) : anyFailed)
       ? input.children.some((child) => child.state === 'completed')

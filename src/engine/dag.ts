@@ -11,10 +11,11 @@ import {
   resultRef,
   sources,
   staleAfter,
+  unlink,
 } from './dag-graph.ts';
 import { Loops } from './dag-loops.ts';
 import type { DagShape, GatherInput, PlannedTask, TaskFacts, TaskInput, TaskResultRef } from './dag-shape.ts';
-import type { Command, Ending, Machine, Note, Outcome, Signal } from './machine.ts';
+import type { Command, Ending, Machine, Note, Outcome, Signal, TaskShape } from './machine.ts';
 
 /** Starts each task the moment its own dependencies end. */
 export function dagMachine(shape: DagShape): Machine {
@@ -23,6 +24,7 @@ export function dagMachine(shape: DagShape): Machine {
 }
 
 const byHeight = (a: DagNode, b: DagNode): number => b.height - a.height;
+const nextKey = (node: DagNode): string => `${node.id}#${++node.jobs}`;
 
 class Dag {
   private readonly nodes = new Map<string, DagNode>();
@@ -31,7 +33,8 @@ class Dag {
   private readonly jobs = new Map<string, DagNode>();
   /** Tasks with a cancelled job still open. They may not start again, since it may be in a side effect. */
   private readonly draining = new Set<string>();
-  private readonly jobCounts = new Map<string, number>();
+  /** No two tasks have one id at a time. This is how many jobs a removed one had, so that the next does not use their keys. */
+  private readonly pastJobs = new Map<string, number>();
   private readonly loops = new Loops();
   private generated = 0;
   private concluding?: Ending;
@@ -65,18 +68,29 @@ class Dag {
   }
 
   private add(nodes: DagNode[], base: number): void {
-    for (const node of nodes) this.nodes.set(node.id, node);
-    for (const node of nodes) {
-      const { dependsOn } = node.task;
-      if (dependsOn.length > 0) {
-        const needs = [...new Set(dependsOn)].flatMap((id) => this.nodes.get(id) ?? []);
-        link(node, needs);
-      }
-      if (node.waitingFor === 0) this.ready.push(node);
-    }
+    const tasks = nodes.map((node) => this.register(node));
+    nodes.forEach(this.connect, this);
     measureHeights(nodes, base);
-    const tasks = nodes.map(({ id, task, parent }) => ({ id, dependsOn: task.dependsOn, parent: parent?.id }));
     if (tasks.length > 0) this.note({ type: 'tasks_added', tasks });
+  }
+
+  private register(node: DagNode): TaskShape {
+    const { id, task, parent } = node;
+    this.nodes.set(id, node);
+    if (parent) node.jobs = this.pastJobs.get(id) ?? 0;
+    return { id, dependsOn: task.dependsOn, parent: parent?.id };
+  }
+
+  private connect(node: DagNode): void {
+    const { dependsOn } = node.task;
+    if (dependsOn.length > 0) {
+      const ids = dependsOn.length > 1 ? [...new Set(dependsOn)] : dependsOn;
+      link(
+        node,
+        ids.map((id) => this.nodes.get(id)).filter((need) => need !== undefined),
+      );
+    }
+    if (node.waitingFor === 0) this.ready.push(node);
   }
 
   private consider(node: DagNode): void {
@@ -113,18 +127,12 @@ class Dag {
 
   private run(node: DagNode, kind: string, input: TaskInput | GatherInput): void {
     node.state = 'running';
-    node.job = this.nextKey(node.id);
+    node.job = nextKey(node);
     this.jobs.set(node.job, node);
     const line = kind === 'task' ? node.task.line : undefined;
     const job = { key: node.job, task: node.id, kind, input, priority: node.height, line, retries: node.retries };
     this.commands.push({ type: 'run', job });
     node.retries = undefined;
-  }
-
-  private nextKey(id: string): string {
-    const count = (this.jobCounts.get(id) ?? 0) + 1;
-    this.jobCounts.set(id, count);
-    return `${id}#${count}`;
   }
 
   private settle(key: string, { status, facts, ref, reason }: Outcome<TaskFacts>): void {
@@ -243,10 +251,11 @@ class Dag {
     }
     for (const node of removed) {
       this.nodes.delete(node.id);
-      for (const need of node.needs) need.dependants.delete(node);
+      this.pastJobs.set(node.id, node.jobs);
       redo.delete(node);
       reopen.delete(node);
     }
+    unlink(removed);
     if (removed.size > 0) this.note({ type: 'tasks_removed', tasks: [...removed].map((node) => node.id) });
     for (const node of redo) {
       if (node.state !== 'pending') this.note({ type: 'task_state', task: node.id, status: 'pending', reason });
@@ -268,7 +277,7 @@ class Dag {
     const all = [...this.nodes.values()];
     const failed = all.find((node) => node.state === 'failed') ?? all.find(hasFailed);
     const completed = this.written.filter((node) => node.state === 'completed');
-    const last = completed.findLast((node) => node.dependants.size === 0) ?? (failed ? undefined : completed.at(-1));
+    const last = completed.findLast((node) => node.dependants.length === 0) ?? (failed ? undefined : completed.at(-1));
     const ending: Ending = failed
       ? { status: 'failed', ref: last?.ref, reason: `the task "${failed.id}" did not complete` }
       : { status: 'completed', ref: last?.ref };
@@ -278,7 +287,7 @@ class Dag {
     }
     this.concluding = ending;
     const input: GatherInput = { ref: last.ref, parts: all.map(resultRef) };
-    this.commands.push({ type: 'run', job: { key: this.nextKey(last.id), task: last.id, kind: 'coverage', input } });
+    this.commands.push({ type: 'run', job: { key: nextKey(last), task: last.id, kind: 'coverage', input } });
   }
 
   private note(note: Note): void {

@@ -10,7 +10,8 @@ interface Frame {
   scope?: string;
   /** The job that waits for it. After a retry this is no longer the one that opened it. */
   caller?: Call;
-  open: Set<Call>;
+  /** Those of a sub-flow. The run's own are never cancelled or forgotten all at once, so it keeps neither. */
+  calls: Set<Call>;
   tasks: Set<string>;
   cancelled?: boolean;
 }
@@ -21,19 +22,60 @@ interface Call {
   job: Job;
   key: string;
   inner?: Frame;
-  cancelled?: boolean;
 }
 
-/** The machine for a whole run. When a job `opens` a plan, that plan's machine runs in the job's place. */
-export function createMachine(plan: Plan, machines: Machines): Machine {
-  const calls = new Map<string, Call>();
-  /** The latest sub-flow of each task. */
-  const subFlows = new Map<string, Frame>();
-  const failedSubFlows = new Map<string, Frame>();
-  let commands: Command[] = [];
+type CommandOf<Type> = Extract<Command, { type: Type }>;
 
-  function createFrame({ machine, shape }: Plan, caller?: Call): Frame {
-    const build = machines[machine];
+/** The machine for a whole run. When a job `opens` a plan, that plan's machine runs in the job's place. */
+export class Nest {
+  /** The jobs that a host has been asked to run, and has not settled. */
+  readonly open = new Map<string, Job>();
+  /** The open jobs whose result is no longer wanted. */
+  readonly cancelled = new Set<string>();
+  ending?: Ending;
+  private readonly root: Frame;
+  /** The jobs that are in a sub-flow or wait for one. */
+  private readonly nested = new Map<string, Call>();
+  /** The latest sub-flow of each task. */
+  private readonly subFlows = new Map<string, Frame>();
+  private readonly failedSubFlows = new Map<string, Frame>();
+  private commands: Command[] = [];
+  private retrying = false;
+
+  constructor(
+    plan: Plan,
+    private readonly machines: Machines,
+  ) {
+    this.root = this.createFrame(plan);
+  }
+
+  /** Takes in how a job ended. One that is not open changes nothing. */
+  settle(key: string, outcome: Outcome): Command[] {
+    this.commands = [];
+    this.retrying = false;
+    const call = this.callOf(key);
+    if (!call || !this.open.delete(key)) return this.commands;
+    if (this.cancelled.delete(key) || !outcome.opens) this.close(call, { ...outcome, ref: outcome.ref ?? key });
+    else {
+      const task = call.frame.taskPrefix + call.job.task;
+      this.forget(task);
+      const inner = this.createFrame(outcome.opens, call);
+      this.subFlows.set(task, inner);
+      this.enter(call, inner, 'start');
+    }
+    return this.commands;
+  }
+
+  protected setOff(type: 'start' | 'retry'): Command[] {
+    this.commands = [];
+    this.retrying = type === 'retry';
+    this.ending = undefined;
+    this.send(this.root, { type });
+    return this.commands;
+  }
+
+  private createFrame({ machine, shape }: Plan, caller?: Call): Frame {
+    const build = this.machines[machine];
     if (!build) throw new Error(`There is no state machine named "${machine}".`);
     return {
       machine: build(shape as never),
@@ -41,92 +83,98 @@ export function createMachine(plan: Plan, machines: Machines): Machine {
       taskPrefix: caller ? `${caller.frame.taskPrefix}${caller.job.task}/` : '',
       scope: caller?.key,
       caller,
-      open: new Set(),
+      calls: new Set(),
       tasks: new Set(),
     };
   }
 
-  function send(frame: Frame, signal: Signal): void {
-    for (const command of frame.machine(signal)) {
-      if (command.type === 'run') start(frame, command.job);
-      else if (command.type === 'cancel') cancel(calls.get(frame.keyPrefix + command.job));
-      else if (command.type === 'note') tell(frame, command.note);
-      else if (frame.caller) conclude(frame, frame.caller, command.ending);
-      else commands.push(command);
-    }
+  private callOf(key: string): Call | undefined {
+    const job = this.open.get(key);
+    return this.nested.get(key) ?? (job && { frame: this.root, job, key });
   }
 
-  function start(frame: Frame, job: Job): void {
+  private send(frame: Frame, signal: Signal): void {
+    frame.machine(signal).forEach((command) => {
+      if (command.type === 'run') this.start(frame, command);
+      else if (command.type === 'note') this.tell(frame, command);
+      else if (command.type === 'cancel') this.cancel(this.callOf(frame.keyPrefix + command.job));
+      else this.conclude(frame, command);
+    });
+  }
+
+  private start(frame: Frame, command: CommandOf<'run'>): void {
+    const { job } = command;
     const call: Call = { frame, job, key: frame.keyPrefix + job.key };
-    calls.set(call.key, call);
-    frame.open.add(call);
     const retries = job.retries && frame.keyPrefix + job.retries;
-    const inner = retries ? failedSubFlows.get(retries) : undefined;
-    if (inner) {
-      call.inner = inner;
-      inner.caller = call;
-      send(inner, { type: 'retry' });
-    } else if (frame.caller) {
+    const inner = retries ? this.failedSubFlows.get(retries) : undefined;
+    if (frame.caller) {
+      this.nested.set(call.key, call);
+      frame.calls.add(call);
+    }
+    if (inner) this.enter(call, inner, 'retry');
+    else if (frame.caller) {
       const task = frame.taskPrefix + job.task;
       const priority = (job.priority ?? 0) + (frame.caller.job.priority ?? 0);
-      commands.push({ type: 'run', job: { ...job, key: call.key, task, priority, retries, scope: frame.scope } });
-    } else commands.push({ type: 'run', job });
+      this.issue({ type: 'run', job: { ...job, key: call.key, task, priority, retries, scope: frame.scope } });
+    } else this.issue(command);
   }
 
-  function cancel(call: Call | undefined): void {
-    if (!call) return;
-    call.cancelled = true;
-    if (!call.inner) commands.push({ type: 'cancel', job: call.key });
-    else {
+  private issue(command: CommandOf<'run'>): void {
+    this.open.set(command.job.key, command.job);
+    this.commands.push(command);
+  }
+
+  private enter(call: Call, inner: Frame, type: 'start' | 'retry'): void {
+    this.nested.set(call.key, call);
+    call.inner = inner;
+    inner.caller = call;
+    this.send(inner, { type });
+  }
+
+  private cancel(call: Call | undefined): void {
+    if (call?.inner) {
       call.inner.cancelled = true;
-      for (const inner of call.inner.open) cancel(inner);
+      for (const inner of call.inner.calls) this.cancel(inner);
+    } else if (call) {
+      this.cancelled.add(call.key);
+      this.commands.push({ type: 'cancel', job: call.key });
     }
   }
 
-  function tell(frame: Frame, note: Note): void {
-    if (note.type === 'tasks_added' && frame.caller) for (const task of note.tasks) frame.tasks.add(task.id);
-    commands.push({ type: 'note', note: frame.caller ? prefixed(note, frame.taskPrefix) : note });
-    if (subFlows.size === 0) return;
-    if (note.type === 'tasks_removed') for (const task of note.tasks) forget(frame.taskPrefix + task);
-    if (note.type === 'task_state' && note.status === 'pending' && !retrying) forget(frame.taskPrefix + note.task);
+  private tell(frame: Frame, command: CommandOf<'note'>): void {
+    const { note } = command;
+    if (frame.caller && note.type === 'tasks_added') for (const task of note.tasks) frame.tasks.add(task.id);
+    this.commands.push(frame.caller ? { type: 'note', note: prefixed(note, frame.taskPrefix) } : command);
+    if (this.subFlows.size === 0) return;
+    if (note.type === 'tasks_removed') for (const task of note.tasks) this.forget(frame.taskPrefix + task);
+    if (note.type === 'task_state' && note.status === 'pending' && !this.retrying)
+      this.forget(frame.taskPrefix + note.task);
   }
 
   /** A task that runs again from the start leaves none of its sub-flow's results behind. */
-  function forget(task: string): void {
-    const frame = subFlows.get(task);
-    subFlows.delete(task);
-    if (frame) tell(frame, { type: 'tasks_removed', tasks: [...frame.tasks] });
+  private forget(task: string): void {
+    const frame = this.subFlows.get(task);
+    this.subFlows.delete(task);
+    if (frame) this.tell(frame, { type: 'note', note: { type: 'tasks_removed', tasks: [...frame.tasks] } });
   }
 
-  function conclude(frame: Frame, caller: Call, ending: Ending): void {
-    if (ending.status === 'failed') failedSubFlows.set(caller.key, frame);
-    settle(caller, ending);
+  private conclude(frame: Frame, command: CommandOf<'finish'>): void {
+    const { ending } = command;
+    if (frame.caller) {
+      if (ending.status === 'failed') this.failedSubFlows.set(frame.caller.key, frame);
+      this.close(frame.caller, ending);
+    } else {
+      this.ending = ending;
+      this.commands.push(command);
+    }
   }
 
-  function settle(call: Call, outcome: Outcome): void {
+  private close(call: Call, outcome: Outcome): void {
     const { frame } = call;
-    calls.delete(call.key);
-    frame.open.delete(call);
-    if (!frame.cancelled) send(frame, { type: 'settled', job: call.job.key, outcome });
-    else if (frame.open.size === 0 && frame.caller) settle(frame.caller, { status: 'cancelled' });
+    if (this.nested.delete(call.key)) frame.calls.delete(call);
+    if (!frame.cancelled) this.send(frame, { type: 'settled', job: call.job.key, outcome });
+    else if (frame.calls.size === 0 && frame.caller) this.close(frame.caller, { status: 'cancelled' });
   }
-
-  const root = createFrame(plan);
-  let retrying = false;
-  return (signal) => {
-    commands = [];
-    retrying = signal.type === 'retry';
-    const call = signal.type === 'settled' ? calls.get(signal.job) : undefined;
-    if (signal.type !== 'settled') send(root, signal);
-    else if (call && signal.outcome.opens && !call.cancelled) {
-      const task = call.frame.taskPrefix + call.job.task;
-      forget(task);
-      call.inner = createFrame(signal.outcome.opens, call);
-      subFlows.set(task, call.inner);
-      send(call.inner, { type: 'start' });
-    } else if (call) settle(call, { ...signal.outcome, ref: signal.outcome.ref ?? call.key });
-    return commands;
-  };
 }
 
 function prefixed(note: Note, prefix: string): Note {

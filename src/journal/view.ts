@@ -73,10 +73,7 @@ export class RunView {
         for (const open of this.tasks.values()) if (open.endedAt === undefined) open.startedAt = open.tool = undefined;
         break;
       case 'tasks_added':
-        for (const { id, dependsOn, parent } of event.tasks) {
-          const usage = this.tasks.get(id)?.usage ?? noUsage();
-          this.tasks.set(id, { id, dependsOn, parent, status: 'pending', usage, failedAttempts: 0, iterations: 0 });
-        }
+        event.tasks.forEach(this.addTask, this);
         break;
       case 'tasks_removed':
         for (const id of event.tasks) this.tasks.delete(id);
@@ -146,6 +143,25 @@ export class RunView {
         if (event.status === 'cancelled') this.cancelOpenTasks(event.at);
         break;
     }
+  }
+
+  /** Every field is there from the start, which keeps thousands of these small and of one shape. */
+  private addTask({ id, dependsOn, parent }: TaskShape): void {
+    this.tasks.set(id, {
+      id,
+      dependsOn,
+      parent,
+      status: 'pending',
+      usage: this.tasks.get(id)?.usage ?? noUsage(),
+      failedAttempts: 0,
+      iterations: 0,
+      reason: undefined,
+      ref: undefined,
+      record: undefined,
+      tool: undefined,
+      endedAt: undefined,
+      startedAt: undefined,
+    });
   }
 
   private setState(task: TaskView, { status, reason, ref, at }: Extract<RunEvent, { type: 'task_state' }>): void {

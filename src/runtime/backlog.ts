@@ -6,6 +6,7 @@ const ENOUGH_QUEUED = 16;
 
 interface Entry {
   job: Job;
+  priority: number;
   place: number;
 }
 
@@ -18,7 +19,7 @@ interface Line {
   held: TinyQueue<Entry>;
 }
 
-const byUrgency = (a: Entry, b: Entry): number => (b.job.priority ?? 0) - (a.job.priority ?? 0) || a.place - b.place;
+const byUrgency = (a: Entry, b: Entry): number => b.priority - a.priority || a.place - b.place;
 const keyOf = ({ scope = '', priority, line }: Job): string => `${scope}\n${priority}\n${line}`;
 const hasRoom = ({ queued, coming, enough }: Line): boolean => queued + coming < enough;
 
@@ -38,7 +39,7 @@ export class Backlog {
 
   add(job: Job): void {
     this.size++;
-    this.ready.push({ job, place: this.added++ });
+    this.ready.push({ job, priority: job.priority ?? 0, place: this.added++ });
   }
 
   /** The next job that is worth starting. After taking any, call `nextTurn` in the next turn of the event loop. */

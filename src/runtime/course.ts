@@ -1,21 +1,12 @@
-import type { Command, Ending, Job, Machine, Machines, Outcome, Plan, Signal } from '../engine/machine.ts';
-import { createMachine } from '../engine/nest.ts';
+import type { Command } from '../engine/machine.ts';
+import { Nest } from '../engine/nest.ts';
 import type { EventBody } from '../journal/events.ts';
 
-/** A run's machine, with what it has asked for so far. Every host brings it up to date in this one way. */
-export class Course {
-  readonly open = new Map<string, Job>();
-  /** The open jobs whose result is no longer wanted. */
-  readonly cancelled = new Set<string>();
-  ending?: Ending;
-  private readonly machine: Machine;
+/** A run's machine, fed from its history. Every host brings it up to date in this one way. */
+export class Course extends Nest {
   private started = false;
   /** A sitting has ended on the ending, so the person has seen it. */
   private reported = false;
-
-  constructor(plan: Plan, machines: Machines) {
-    this.machine = createMachine(plan, machines);
-  }
 
   /** Replays the history, and gives the events that open a new sitting. The host then starts all that is `open`. */
   begin(history: EventBody[], { retry = true } = {}): EventBody[] {
@@ -30,28 +21,12 @@ export class Course {
     if (event.type === 'job_ended') return this.settle(event.job, event.record.outcome);
     if (event.type === 'run_ended') this.reported = !!this.ending;
     if (event.type === 'retry') {
-      this.ending = undefined;
       this.reported = false;
-      return this.send({ type: 'retry' });
+      return this.setOff('retry');
     }
     if (event.type !== 'run_started' || this.started) return [];
     this.started = true;
-    return this.send({ type: 'start' });
-  }
-
-  settle(job: string, outcome: Outcome): Command[] {
-    this.cancelled.delete(job);
-    return this.open.delete(job) ? this.send({ type: 'settled', job, outcome }) : [];
-  }
-
-  private send(signal: Signal): Command[] {
-    const commands = this.machine(signal);
-    for (const command of commands) {
-      if (command.type === 'run') this.open.set(command.job.key, command.job);
-      else if (command.type === 'cancel') this.cancelled.add(command.job);
-      else if (command.type === 'finish') this.ending = command.ending;
-    }
-    return commands;
+    return this.setOff('start');
   }
 }
 
