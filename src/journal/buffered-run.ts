@@ -1,3 +1,4 @@
+import { PassingMap } from '../base/passing-map.ts';
 import type { JobRecord, RunEvent, RunStatus } from './events.ts';
 import type { Cells, Inbox, OwnedRun, Step } from './types.ts';
 
@@ -35,7 +36,7 @@ export class BufferedRun implements OwnedRun {
   private history?: RunEvent[] = [];
   private commits = 0;
   private readonly records = new Map<string, JobRecord>();
-  private readonly openSteps = new Map<string, Step[]>();
+  private readonly openSteps = new PassingMap<string, Step[]>();
   private readonly spaces = new Map<string, Map<string, unknown>>();
   private readonly watchers = new Map<string, (() => void)[]>();
   private group?: Group;
@@ -166,7 +167,7 @@ export class BufferedRun implements OwnedRun {
   }
 }
 
-function pushTo<T>(lists: Map<string, T[]>, key: string, item: T): void {
+function pushTo<T>(lists: Pick<PassingMap<string, T[]>, 'get' | 'set'>, key: string, item: T): void {
   const list = lists.get(key);
   if (list) list.push(item);
   else lists.set(key, [item]);

@@ -1,5 +1,6 @@
 import { Cancelled, runJob, Suspended } from '../agent/job.ts';
 import { messageOf, WeirError } from '../base/errors.ts';
+import { PassingMap } from '../base/passing-map.ts';
 import type { Command, Job, Outcome } from '../engine/machine.ts';
 import type { EventBody, RunEvent } from '../journal/events.ts';
 import { Backlog } from './backlog.ts';
@@ -33,7 +34,7 @@ export const localHost: Host = (sitting) => new LocalRun(sitting).toEnd();
 
 class LocalRun {
   private readonly course: Course;
-  private readonly running = new Map<string, AbortController>();
+  private readonly running = new PassingMap<string, AbortController>();
   private readonly parked = new Map<string, { job: Job; suspension: Suspended }>();
   private readonly backlog: Backlog;
   private startedThisTurn = 0;
