@@ -50,6 +50,7 @@ export interface ModelStep {
 /** Output that a call reserves under a budget, when the task sets no `max_tokens`. It grows if a reply needs more. */
 const USUAL_OUTPUT = 4096;
 const LEAST_OUTPUT = 64;
+const LONGEST_IDLE_MS = 100;
 
 /** A model, working for a job. Every request passes the gate, the queue and the budget, and is recorded. */
 export class Agent {
@@ -99,7 +100,7 @@ export class Agent {
 
   /**
    * Waits for a slot of the model, and keeps it for the next call. A prompt that is put together only then takes no
-   * memory while it queues. Nothing slow may come between this and that call or `leaveQueue`.
+   * memory while it queues. Whatever may be slow between this and that call or `leaveQueue` goes through `briefly`.
    */
   async queueEarly(): Promise<void> {
     const queued = this.job.host.onQueue?.(this.job.job, this.model.concurrency);
@@ -108,6 +109,12 @@ export class Agent {
     } finally {
       queued?.();
     }
+  }
+
+  /** Keeps the slot for `work` only while that is quick, so that a model does not idle with other tasks waiting. */
+  briefly<T>(work: Promise<T>): Promise<T> {
+    const timer = this.earlySlot && setTimeout(() => this.leaveQueue(), LONGEST_IDLE_MS);
+    return work.finally(() => clearTimeout(timer));
   }
 
   leaveQueue(): void {

@@ -5,7 +5,7 @@ import type { Agent, Question } from './agent.ts';
 import { condense, LEAST_ROOM, tokensOf } from './condense.ts';
 import { type Reading, readTyped } from './json-reply.ts';
 import { AttemptFailure, withRetries } from './recovery.ts';
-import { type Section, Thread } from './thread.ts';
+import { inOrder, type Section, Thread } from './thread.ts';
 import { type CallResult, ToolCaller } from './tool-calls.ts';
 import type { Toolset } from './toolset.ts';
 
@@ -144,7 +144,7 @@ class FittedThread {
     const thread = new Thread();
     if (this.brief.system) thread.say('system', [{ text: this.brief.system }]);
     if (history) for (const { role, text } of history) thread.say(role, [{ text }]);
-    return thread.say('user', this.context.concat(this.brief.ask, this.toolNotes));
+    return thread.say('user', inOrder(this.context, this.brief.ask, this.toolNotes));
   }
 
   /** Starts the thread afresh, with notes in place of what is too long, and room for some more tool results. */

@@ -10,11 +10,14 @@ import type { Scope } from './scope.ts';
 import type { Section } from './thread.ts';
 import { cached } from './workbench.ts';
 
+/** For each input of a job, its record if it has a result to give. */
+export type InputRecords = (JobRecord | undefined)[];
+
 export interface TaskInputs {
   sections: Section[];
   /** The inputs that failed or were skipped, as a sentence. */
   missing?: string;
-  tasks: NonNullable<ExpressionScope['tasks']>;
+  records: InputRecords;
 }
 
 /** A plan or list that was expanded into tasks is left out above this size: passing it on would make cost quadratic. */
@@ -25,7 +28,7 @@ const SHARED_OUT = '(A long list of work, shared out among other tasks.)';
 export async function readInputs(job: JobContext<TaskInput>, scope: Scope, task: Task): Promise<TaskInputs> {
   const { inputs, from } = job.input;
   const sections: Section[] = [];
-  const tasks: Record<string, { output: unknown; status: string }> = Object.create(null);
+  const records: InputRecords = [];
   const absent: TaskResultRef[] = [];
   // What a sub-flow is handed may be sensitive, so there it goes only where the flow begins.
   if (scope.input && from?.kind !== 'plan' && (scope.path.length === 0 || inputs.length === 0)) {
@@ -36,7 +39,7 @@ export async function readInputs(job: JobContext<TaskInput>, scope: Scope, task:
     const { task: id, status, ref } = input;
     const partial = status === 'failed' && ref !== undefined && (await job.bench.log.record(ref))?.output !== undefined;
     const record = ref !== undefined && (status === 'completed' || partial) ? await job.read(ref) : undefined;
-    tasks[id] = { output: record ? resultValue(record) : null, status: status === 'not_taken' ? 'skipped' : status };
+    records.push(record);
     if (status === 'failed' || status === 'skipped') absent.push(input);
     if (record?.output === undefined) continue;
     const title = `Result of "${id}"`;
@@ -45,7 +48,17 @@ export async function readInputs(job: JobContext<TaskInput>, scope: Scope, task:
   }
   const missing = absent.length > 0 ? nameSome(absent.map(({ task: id, status }) => `${id} (${status})`)) : undefined;
   if (missing) sections.push({ title: 'Missing', text: `These tasks gave no full result: ${missing}.` });
-  return { sections, missing, tasks };
+  return { sections, missing, records };
+}
+
+/** The inputs as expressions see them, by task. */
+export function inputValues({ input }: JobContext<TaskInput>, records: InputRecords): ExpressionScope['tasks'] {
+  const tasks: Record<string, { output: unknown; status: string }> = Object.create(null);
+  input.inputs.forEach(({ task, status }, index) => {
+    const record = records[index];
+    tasks[task] = { output: record ? resultValue(record) : null, status: status === 'not_taken' ? 'skipped' : status };
+  });
+  return tasks;
 }
 
 /** An input without the plan or the long list that was shared out from it, if it holds one. The rest of it stays. */

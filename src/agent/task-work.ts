@@ -16,7 +16,7 @@ import { reusableResult } from './reuse.ts';
 import { type Judgement, judge, PASS_MARK, type Submission, verify } from './review.ts';
 import { labelOfPart, personasOf, type Scope } from './scope.ts';
 import { readFeedback } from './task-inputs.ts';
-import type { Section } from './thread.ts';
+import { inOrder, type Section } from './thread.ts';
 import { type Toolset, toolsetFor } from './toolset.ts';
 import { WorkClock } from './work-clock.ts';
 import { batchBytes, describeFiles, listSources, supplyFiles } from './workspace.ts';
@@ -57,8 +57,7 @@ export async function work(assignment: Assignment): Promise<JobResult> {
   const { bench, input } = job;
   const written = input.from?.kind !== 'plan';
   const wishes = written ? toolsOfTask(task, persona) : await grantedWishes(job, task, persona, assignment.grants);
-  const agent = await Agent.create(job, {
-    model: { name: task.model ?? persona.model },
+  const agent = new Agent(job, await bench.models.resolve({ name: task.model ?? persona.model }), {
     clearance: task.clearance,
     temperature: task.temperature ?? persona.temperature,
     maxTokens: task.max_tokens,
@@ -79,10 +78,10 @@ export async function work(assignment: Assignment): Promise<JobResult> {
 
   try {
     const given = task.files?.length
-      ? await supplyFiles(agent, 'given', task.files, (task as GeneratedTask).part, written)
+      ? await agent.briefly(supplyFiles(agent, 'given', task.files, (task as GeneratedTask).part, written))
       : [];
     const planner = task.generates_tasks ? new Planner(job, scope, task, files) : undefined;
-    const ask = instructionsFor(task, mandate).concat(assignment.item, planner?.instructions ?? []);
+    const ask = inOrder(instructionsFor(task, mandate), assignment.item, planner ? [planner.instructions] : []);
     const verifier =
       task.verification && personasOf(bench, scope.flow).get(task.verification.verifier_persona ?? task.specialist);
     if (verifier) job.absorb(labelOfPart(scope, verifier));
@@ -90,7 +89,7 @@ export async function work(assignment: Assignment): Promise<JobResult> {
     const own = task.for_each === undefined ? task : { ...task, for_each: undefined };
     const earlier = reusableResult(agent, {
       definition: [own, persona, verifier, planner?.instructions, input.spentLoops, bench.spec.allow],
-      inputs: assignment.inputs.concat(feedback, typeof task.mandate === 'string' ? assignment.item : ask),
+      inputs: inOrder(assignment.inputs, feedback, typeof task.mandate === 'string' ? assignment.item : ask),
       supplied: files ? [...given, { text: JSON.stringify(files) }] : given,
     });
     const reused = earlier && (await earlier);
@@ -103,7 +102,7 @@ export async function work(assignment: Assignment): Promise<JobResult> {
     if (!toolless) tools ??= await findTools();
     const brief: Brief = {
       system: persona.system_prompt,
-      context: assignment.inputs.concat(tree, given, lesson, feedback),
+      context: inOrder(assignment.inputs, tree, given, lesson, feedback),
       ask,
       tools,
       maxTurns: task.max_iterations,
@@ -133,12 +132,8 @@ class Attempts {
     const { job, task, mandate } = this.assignment;
     const experience = { specialist: task.specialist, mandate, setbacks: this.setbacks };
     try {
-      const result = await withRetries(
-        job,
-        '',
-        (attempt) => this.attempt(attempt),
-        (failure) => this.noteSetback(failure),
-      ).catch((error: unknown) => this.salvage(error));
+      const attempts = withRetries(job, '', this.attempt.bind(this), this.noteSetback.bind(this));
+      const result = await (this.planner ? attempts.catch(this.salvage.bind(this)) : attempts);
       if (hooks.length > 0) await shareInsight(job, hooks, { ...experience, output: result.output });
       return result;
     } catch (error) {

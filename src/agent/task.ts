@@ -2,6 +2,7 @@ import { canonicalJson } from '../base/json.ts';
 import type { Persona } from '../config/types.ts';
 import type { GatherInput, TaskFacts, TaskInput } from '../engine/dag-shape.ts';
 import { planFor } from '../engine/plan.ts';
+import { hasPrelude } from '../flow/agent-rules.ts';
 import { type Scope as ExpressionScope, evaluate, render, showTemplate, subFlowValues } from '../flow/expression.ts';
 import { placesItem } from '../flow/references.ts';
 import type { DagFlow, Task } from '../flow/types.ts';
@@ -11,8 +12,8 @@ import type { JobContext, JobResult } from './job.ts';
 import { approvalId } from './job.ts';
 import type { GeneratedTask } from './plan-reading.ts';
 import { labelOfPart, type Opening, personasOf, type Scope, scopeOf, tasksOf } from './scope.ts';
-import { readFeedback, readInputs, resultValue } from './task-inputs.ts';
-import { work } from './task-work.ts';
+import { type InputRecords, inputValues, readFeedback, readInputs, resultValue } from './task-inputs.ts';
+import { type Assignment, work } from './task-work.ts';
 import { renderSections, type Section } from './thread.ts';
 import { cached } from './workbench.ts';
 
@@ -27,13 +28,42 @@ export async function taskJob(job: JobContext<TaskInput>): Promise<JobResult> {
   const written = tasksOf(bench, scope.flow).get(input.written) as Task;
   const task = from?.kind === 'plan' ? (origin as GeneratedTask) : written;
   const persona = personasOf(bench, scope.flow).get(task.specialist) as Persona;
-  const inputs = await readInputs(job, scope, task);
+  const { sections, records, missing } = await readInputs(job, scope, task);
   job.absorb(labelOfPart(scope, [task.flow ? { ...task, flow: task.flow.with } : task, persona]));
-  const isItem = from?.kind === 'list';
-  const variables: ExpressionScope = { params: scope.params, tasks: inputs.tasks };
-  if (isItem) Object.assign(variables, { item: origin, index: from.index });
+  const mandate = typeof task.mandate === 'string' ? task.mandate : '';
+  const assignment: Assignment = {
+    job,
+    scope,
+    task,
+    persona,
+    mandate,
+    grants: written.grants,
+    inputs: sections,
+    item: [],
+  };
+  const instead =
+    (typeof task.mandate !== 'string' || hasPrelude(task)) && (await prelude(assignment, records, origin));
+  if (instead) return instead;
 
-  if (!isItem) {
+  const result = await work(assignment);
+  if (result.status && result.status !== 'completed') return result;
+  if (task.declassify) return declassified(job, task, result);
+  if (missing && result.data === undefined && !result.rerun?.reused)
+    result.output += `\n\nMissing from this result: ${missing}.`;
+  if (missing) job.warn(`It ran without: ${missing}.`);
+  return result;
+}
+
+/** All that comes before the work. Completes the assignment, or gives the result of a task that needs no agent. */
+async function prelude(assignment: Assignment, records: InputRecords, origin: unknown): Promise<JobResult | undefined> {
+  const { job, scope, task } = assignment;
+  const { from } = job.input;
+  const variables: ExpressionScope = { params: scope.params, tasks: inputValues(job, records) };
+  if (from?.kind === 'list') {
+    Object.assign(variables, { item: origin, index: from.index });
+    if (cached(job.bench, task, () => showsItem(task)))
+      assignment.item = [{ title: 'Your item', text: typeof origin === 'string' ? origin : JSON.stringify(origin) }];
+  } else {
     const taken = task.when === undefined || (await evaluate(task.when, variables));
     if (typeof taken !== 'boolean')
       throw new Error(`"when" must give true or false, and gave ${JSON.stringify(taken)}.`);
@@ -44,32 +74,12 @@ export async function taskJob(job: JobContext<TaskInput>): Promise<JobResult> {
       await seekApproval(job, task, items ? showTemplate(task.mandate) : await render(task.mandate, variables), items);
     if (items) return { data: items, facts: { items: items.length } satisfies TaskFacts };
   }
-  const mandate = typeof task.mandate === 'string' ? task.mandate : await render(task.mandate, variables);
-  const item =
-    isItem && cached(bench, task, () => showsItem(task))
-      ? [{ title: 'Your item', text: typeof origin === 'string' ? origin : JSON.stringify(origin) }]
-      : [];
-  if (task.flow) {
-    const handed = [...inputs.sections, ...(await readFeedback(job)), ...(mandate ? [{ text: mandate }] : []), ...item];
-    return openSubFlow(job, scope, task, handed, variables);
-  }
-  const result = await work({
-    job,
-    scope,
-    task,
-    persona,
-    mandate,
-    grants: written.grants,
-    inputs: inputs.sections,
-    item,
-  });
-  if (result.status && result.status !== 'completed') return result;
-  if (task.declassify) return declassified(job, task, result);
-  if (inputs.missing && result.data === undefined && !result.rerun?.reused) {
-    result.output += `\n\nMissing from this result: ${inputs.missing}.`;
-  }
-  if (inputs.missing) job.warn(`It ran without: ${inputs.missing}.`);
-  return result;
+  const mandate = await render(task.mandate, variables);
+  assignment.mandate = mandate;
+  if (!task.flow) return undefined;
+  const { inputs, item } = assignment;
+  const handed = [...inputs, ...(await readFeedback(job)), ...(mandate ? [{ text: mandate }] : []), ...item];
+  return openSubFlow(job, scope, task, handed, variables);
 }
 
 /** Whether the engine has to show a `for_each` task its item, since the flow puts it nowhere. */

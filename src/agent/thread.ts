@@ -22,6 +22,16 @@ export function renderSections(sections: Section[]): string {
   return sections.map(renderSection).join('\n\n');
 }
 
+/** Like `concat`, which is slow to find that most lists are empty. The result may be one of the lists. */
+export function inOrder(...lists: Section[][]): Section[] {
+  return lists.reduce(followedBy);
+}
+
+function followedBy(first: Section[], second: Section[]): Section[] {
+  if (second.length === 0) return first;
+  return first.length === 0 ? second : [...first, ...second];
+}
+
 /** Tokens that a chat template spends on each message. */
 const FRAMING = 8;
 

@@ -17,9 +17,14 @@ export function toolsOfNode({ tools, operations, mcp_servers = [], endpoint }: H
   };
 }
 
-/** The same for tasks that begin with a call to the same model. Nothing for one that may first skip, expand or ask. */
+/** Whether a task may skip, expand, ask or open a sub-flow before any agent works on it. */
+export function hasPrelude(task: Task): boolean {
+  return !!task.approval_required || task.when !== undefined || task.for_each !== undefined || !!task.flow;
+}
+
+/** The same for tasks that begin with a call to the same model. */
 export function lineOf(task: Task): string | undefined {
-  if (task.approval_required || task.when !== undefined || task.for_each !== undefined || task.flow) return undefined;
+  if (hasPrelude(task)) return undefined;
   const { specialist, model, tools, operations, mcp_servers } = task;
   // A planned task asks a person for these, unless one with the same wishes has been answered.
   const wishes = model ?? tools ?? operations ?? mcp_servers;

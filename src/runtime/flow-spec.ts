@@ -92,14 +92,15 @@ export function flowSpec(flow: FlowDefinition, given: FlowInput, config: Config,
 
 /** Looks up the MCP tools that a flow names, so that a wrong name is found before the first model call. */
 export async function checkServedTools(bench: Workbench, flow: FlowDefinition | undefined): Promise<void> {
-  const wishes: ToolWishes[] = flow?.kind === 'handoff' ? flow.nodes.map(toolsOfNode) : [];
+  const namesServed = ({ tools }: ToolWishes): boolean => !!tools?.some((name) => !isLocal(bench, name));
+  const served = flow?.kind === 'handoff' ? flow.nodes.map(toolsOfNode).filter(namesServed) : [];
   if (flow?.kind === 'dag') {
     const personas = personasOf(bench, flow);
     for (const task of flow.tasks) {
+      const wish = toolsOfTask(task, personas.get(task.specialist));
       if (task.flow) await checkServedTools(bench, task.flow.definition);
-      else wishes.push(toolsOfTask(task, personas.get(task.specialist)));
+      else if (namesServed(wish)) served.push(wish);
     }
   }
-  const served = wishes.filter(({ tools }) => tools?.some((name) => !isLocal(bench, name)));
   await Promise.all(served.map((wish) => toolsetFor(bench, wish)));
 }

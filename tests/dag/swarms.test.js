@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { localHost } from '../../src/runtime/local-host.ts';
 import { scriptedModel } from '../../src/testing.ts';
 import { latch, setUp, task, taskOf } from '../support/runs.js';
@@ -77,6 +77,27 @@ test('when all of many slots come free at once, the swarm on the longest path ge
   expect(asked().slice(0, urgent.length)).toEqual(urgent.map(({ id }) => id));
 });
 
+test('long chains keep every slot from lone tasks, however many replies have come before', async () => {
+  const [width, length] = [3, 40];
+  let round = latch();
+  let calls = 0;
+  // The replies of a round come together, as do those of a server that batches.
+  const inRounds = async () => {
+    const own = round;
+    if (++calls % width === 0) {
+      round = latch();
+      await setImmediate().then(own.open);
+    }
+    return own.then(() => 'done');
+  };
+  const { run, asked } = setUp(inRounds, { modelSettings: { concurrency: width } });
+  const links = Array.from({ length: width * length }, (_, n) =>
+    task(`c${n}`, { depends_on: n < width ? [] : `c${n - width}` }),
+  );
+  await run([...links, ...['x', 'y', 'z'].map((id) => task(id))]);
+  expect(asked().slice(0, -2 * width)).toEqual(links.slice(0, -width).map(() => expect.stringMatching(/^c/)));
+});
+
 test("a queued task's files are read when its turn comes", async () => {
   const { run, jam, model, workspace } = jammed({ files: { 'a.txt': 'early' } });
   const running = run([task('first'), task('reader', { files: ['a.txt'] })]);
@@ -84,6 +105,21 @@ test("a queued task's files are read when its turn comes", async () => {
   writeFileSync(join(workspace, 'a.txt'), 'late');
   jam.open();
   expect((await running).tasks.reader.output).toContain('late');
+});
+
+test('a task that is slow to read its files leaves the model to the next meanwhile', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+  const files = Object.fromEntries(Array.from({ length: 200 }, (_, index) => [`many/${index}.txt`, 'text']));
+  const { run, jam, asked } = jammed({ files });
+  jam.open();
+  const running = run([task('reader', { files: ['many'] }), task('next')]);
+  while (asked().length === 0) {
+    vi.advanceTimersByTime(100);
+    await setImmediate();
+  }
+  expect((await running).tasks.reader.output).toContain('many/199.txt');
+  expect(asked()).toEqual(['next', 'reader']);
 });
 
 test('a task that fails between its turn and its call frees the slot', async () => {
