@@ -14,7 +14,10 @@ export type Draft<T> = T extends readonly (infer Item)[]
 export interface Reading {
   report: Report;
   spelling?: Source['spelling'];
-  /** Fills in the placeholders of a text. Undefined: the value is not known yet, so it cannot be judged. */
+  /**
+   * Fills in the placeholders of a text. Undefined: the value is not known yet, so it cannot be judged. The path
+   * changes after the call, so copy it to keep it.
+   */
   fill?: (text: string, path: Path) => string | undefined;
   /** Whether a text is one placeholder whose value is empty, which is as good as writing nothing. */
   blank?: (text: string) => boolean;
@@ -47,11 +50,21 @@ const OTHER_NAMES = new Map(
  * where a list belongs is a list of one.
  */
 export function conform<T extends Schema>(schema: T, value: unknown, path: Path, reading: Reading) {
-  return readerFor(schema, reading)(value, path) as Draft<z.output<T>> | undefined;
+  return readerFor(schema, reading)(value, [...path]) as Draft<z.output<T>> | undefined;
 }
 
 /** Gives what is sound of a value. It is made once for a field, however many tasks have that field. */
-type Reader = (value: unknown, path: Path) => unknown;
+type Reader = (value: unknown, path: Trail) => unknown;
+
+/** The path of the value being read, changed in place: a path of its own would cost a field more than its check. */
+type Trail = Path[number][];
+
+function readUnder(step: Path[number], read: Reader, value: unknown, path: Trail): unknown {
+  path.push(step);
+  const sound = read(value, path);
+  path.pop();
+  return sound;
+}
 
 function readerFor(schema: Schema, reading: Reading): Reader {
   const { def } = (schema as z.core.$ZodTypes)._zod;
@@ -96,7 +109,7 @@ function listReader(schema: Schema, reading: Reading): Reader {
     const result: unknown[] = [];
     for (let index = 0; index < items.length; index++) {
       if (isBlank(schema, items[index], reading)) continue;
-      const sound = read(items[index], items === value ? [...path, index] : path);
+      const sound = items === value ? readUnder(index, read, items[index], path) : read(value, path);
       // With no error to explain it, a gap is a choice that waits for a parameter.
       if (sound !== undefined || reading.report.failed) result.push(sound);
     }
@@ -113,7 +126,7 @@ function objectReader(shape: z.core.$ZodShape, reading: Reading): Reader {
     if (!known.includes(key)) return undefined;
     const field = shape[key] as Schema;
     const read = readerFor(field, reading);
-    readers.set(key, (item, path) => (isAbsent(field, item, reading) ? undefined : read(item, [...path, key])));
+    readers.set(key, (item, path) => (isAbsent(field, item, reading) ? undefined : readUnder(key, read, item, path)));
     return readers.get(key);
   };
   return (value, path) => {
@@ -153,10 +166,15 @@ function recordReader(schema: Schema, reading: Reading): Reader {
 
 function scalarReader(schema: Schema, { report, fill, spelling }: Reading): Reader {
   const { expects = 'text', verbatim, confidential } = notesOf(schema);
+  // Neighbours in a long list tend to say the same. Until one has, this equals nothing.
+  let latestSound: unknown = Number.NaN;
   return (written, path) => {
     const value = typeof written === 'string' && fill && !verbatim ? fill(written, path) : written;
     if (value === undefined && written !== undefined) return schema._zod.def.type === 'string' ? written : undefined;
-    if (z.validate(schema, value)) return value;
+    if (value === latestSound || z.validate(schema, value)) {
+      latestSound = value;
+      return value;
+    }
     const meant = otherReadings(value, spelling?.(path)).find((other) => z.validate(schema, other));
     return meant ?? mismatch(expects, value, path, report, confidential);
   };

@@ -63,7 +63,7 @@ function build({ value, spelling }: Source, env: Environment, report: Report): C
     try {
       return expandVariables(text, env, `${path.join('.')} in the config`);
     } catch (error) {
-      if (CONNECTION_KEYS.includes(String(path[2]))) unset.push({ path, error });
+      if (CONNECTION_KEYS.includes(String(path[2]))) unset.push({ path: [...path], error });
       else report.error(path, (error as Error).message);
       return undefined;
     }

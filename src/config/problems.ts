@@ -56,11 +56,11 @@ export class Report {
   }
 
   error(path: Path, message: string, target: Target = 'value'): void {
-    this.#add('error', () => ({ path, message, ...this.locate(path, target) }));
+    this.#add('error', () => ({ path: [...path], message, ...this.locate(path, target) }));
   }
 
   warn(path: Path, message: string, target: Target = 'value'): void {
-    this.#add('warning', () => ({ path, message, ...this.locate(path, target) }));
+    this.#add('warning', () => ({ path: [...path], message, ...this.locate(path, target) }));
   }
 
   errorAt(position: Position | undefined, message: string): void {
