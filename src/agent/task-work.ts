@@ -57,7 +57,8 @@ export async function work(assignment: Assignment): Promise<JobResult> {
   const { bench, input } = job;
   const written = input.from?.kind !== 'plan';
   const wishes = written ? toolsOfTask(task, persona) : await grantedWishes(job, task, persona, assignment.grants);
-  const agent = new Agent(job, await bench.models.resolve({ name: task.model ?? persona.model }), {
+  const agent = await Agent.create(job, {
+    model: { name: task.model ?? persona.model },
     clearance: task.clearance,
     temperature: task.temperature ?? persona.temperature,
     maxTokens: task.max_tokens,
@@ -132,8 +133,12 @@ class Attempts {
     const { job, task, mandate } = this.assignment;
     const experience = { specialist: task.specialist, mandate, setbacks: this.setbacks };
     try {
-      const attempts = withRetries(job, '', this.attempt.bind(this), this.noteSetback.bind(this));
-      const result = await (this.planner ? attempts.catch(this.salvage.bind(this)) : attempts);
+      const result = await withRetries(
+        job,
+        '',
+        (attempt) => this.attempt(attempt),
+        (failure) => this.noteSetback(failure),
+      ).catch((error: unknown) => this.salvage(error));
       if (hooks.length > 0) await shareInsight(job, hooks, { ...experience, output: result.output });
       return result;
     } catch (error) {

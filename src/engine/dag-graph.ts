@@ -21,8 +21,6 @@ export interface DagNode {
   unmeasured: number;
   /** Transitions on the longest path from the start to here. */
   hops: number;
-  /** How many jobs it has been given. */
-  jobs: number;
   ref?: string;
   /** The record that holds its `for_each` list. */
   listRef?: string;
@@ -50,7 +48,6 @@ export function createNode(task: DagTask, parent?: DagNode, from?: TaskInput['fr
     height: 0,
     unmeasured: 0,
     hops: 0,
-    jobs: 0,
     ref: undefined,
     job: undefined,
     retries: undefined,

@@ -15,7 +15,7 @@ import {
 } from './dag-graph.ts';
 import { Loops } from './dag-loops.ts';
 import type { DagShape, GatherInput, PlannedTask, TaskFacts, TaskInput, TaskResultRef } from './dag-shape.ts';
-import type { Command, Ending, Machine, Note, Outcome, Signal, TaskShape } from './machine.ts';
+import type { Command, Ending, Machine, Note, Outcome, Signal } from './machine.ts';
 
 /** Starts each task the moment its own dependencies end. */
 export function dagMachine(shape: DagShape): Machine {
@@ -24,7 +24,6 @@ export function dagMachine(shape: DagShape): Machine {
 }
 
 const byHeight = (a: DagNode, b: DagNode): number => b.height - a.height;
-const nextKey = (node: DagNode): string => `${node.id}#${++node.jobs}`;
 
 class Dag {
   private readonly nodes = new Map<string, DagNode>();
@@ -33,8 +32,7 @@ class Dag {
   private readonly jobs = new Map<string, DagNode>();
   /** Tasks with a cancelled job still open. They may not start again, since it may be in a side effect. */
   private readonly draining = new Set<string>();
-  /** No two tasks have one id at a time. This is how many jobs a removed one had, so that the next does not use their keys. */
-  private readonly pastJobs = new Map<string, number>();
+  private readonly jobCounts = new Map<string, number>();
   private readonly loops = new Loops();
   private generated = 0;
   private concluding?: Ending;
@@ -68,29 +66,18 @@ class Dag {
   }
 
   private add(nodes: DagNode[], base: number): void {
-    const tasks = nodes.map((node) => this.register(node));
-    nodes.forEach(this.connect, this);
-    measureHeights(nodes, base);
-    if (tasks.length > 0) this.note({ type: 'tasks_added', tasks });
-  }
-
-  private register(node: DagNode): TaskShape {
-    const { id, task, parent } = node;
-    this.nodes.set(id, node);
-    if (parent) node.jobs = this.pastJobs.get(id) ?? 0;
-    return { id, dependsOn: task.dependsOn, parent: parent?.id };
-  }
-
-  private connect(node: DagNode): void {
-    const { dependsOn } = node.task;
-    if (dependsOn.length > 0) {
-      const ids = dependsOn.length > 1 ? [...new Set(dependsOn)] : dependsOn;
-      link(
-        node,
-        ids.map((id) => this.nodes.get(id)).filter((need) => need !== undefined),
-      );
+    for (const node of nodes) this.nodes.set(node.id, node);
+    for (const node of nodes) {
+      const { dependsOn } = node.task;
+      if (dependsOn.length > 0) {
+        const needs = [...new Set(dependsOn)].flatMap((id) => this.nodes.get(id) ?? []);
+        link(node, needs);
+      }
+      if (node.waitingFor === 0) this.ready.push(node);
     }
-    if (node.waitingFor === 0) this.ready.push(node);
+    measureHeights(nodes, base);
+    const tasks = nodes.map(({ id, task, parent }) => ({ id, dependsOn: task.dependsOn, parent: parent?.id }));
+    if (tasks.length > 0) this.note({ type: 'tasks_added', tasks });
   }
 
   private consider(node: DagNode): void {
@@ -127,12 +114,18 @@ class Dag {
 
   private run(node: DagNode, kind: string, input: TaskInput | GatherInput): void {
     node.state = 'running';
-    node.job = nextKey(node);
+    node.job = this.nextKey(node.id);
     this.jobs.set(node.job, node);
     const line = kind === 'task' ? node.task.line : undefined;
     const job = { key: node.job, task: node.id, kind, input, priority: node.height, line, retries: node.retries };
     this.commands.push({ type: 'run', job });
     node.retries = undefined;
+  }
+
+  private nextKey(id: string): string {
+    const count = (this.jobCounts.get(id) ?? 0) + 1;
+    this.jobCounts.set(id, count);
+    return `${id}#${count}`;
   }
 
   private settle(key: string, { status, facts, ref, reason }: Outcome<TaskFacts>): void {
@@ -251,7 +244,6 @@ class Dag {
     }
     for (const node of removed) {
       this.nodes.delete(node.id);
-      this.pastJobs.set(node.id, node.jobs);
       redo.delete(node);
       reopen.delete(node);
     }
@@ -287,7 +279,7 @@ class Dag {
     }
     this.concluding = ending;
     const input: GatherInput = { ref: last.ref, parts: all.map(resultRef) };
-    this.commands.push({ type: 'run', job: { key: nextKey(last), task: last.id, kind: 'coverage', input } });
+    this.commands.push({ type: 'run', job: { key: this.nextKey(last.id), task: last.id, kind: 'coverage', input } });
   }
 
   private note(note: Note): void {
